@@ -1,0 +1,66 @@
+"""A store on disk for feature vectors that are slow to compute."""
+
+import sqlite3
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+_STORED_DTYPE = "<f4"
+_LOCK_TIMEOUT_SECONDS = 60
+
+
+class FeatureCache:
+    """Float32 vectors by key, in one SQLite file.
+
+    SQLite's transactions keep the file whole through a kill and under several processes, and
+    vectors are stored as raw numbers, so reading runs no code. A cache that cannot be used
+    costs time, never the result: it warns once and from then on stays empty.
+
+    Parameters
+    ----------
+    folder : Path or None
+        Where the file lives. With None, nothing is stored.
+    """
+
+    def __init__(self, folder: Path | None) -> None:
+        self._path = None if folder is None else folder / "features.sqlite"
+
+    def read(self, keys: Sequence[bytes]) -> dict[bytes, np.ndarray]:
+        """Return the stored vectors among `keys`."""
+        found = {}
+        if self._path is not None:
+            with self._giving_up_on_error(), self._transaction(self._path) as database:
+                for key in keys:
+                    for (stored,) in database.execute("SELECT v FROM vectors WHERE k = ?", [key]):
+                        found[key] = np.frombuffer(stored, _STORED_DTYPE)
+        return found
+
+    def write(self, vectors: Mapping[bytes, np.ndarray]) -> None:
+        """Store all of `vectors`, or none of them."""
+        if self._path is not None:
+            rows = [(key, v.astype(_STORED_DTYPE).tobytes()) for key, v in vectors.items()]
+            with self._giving_up_on_error(), self._transaction(self._path) as database:
+                database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
+
+    @staticmethod
+    @contextmanager
+    def _transaction(path: Path) -> Iterator[sqlite3.Connection]:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=_LOCK_TIMEOUT_SECONDS)) as database, database:
+            database.execute("CREATE TABLE IF NOT EXISTS vectors (k BLOB PRIMARY KEY, v BLOB)")
+            yield database
+
+    @contextmanager
+    def _giving_up_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            warnings.warn(
+                f"Features are not being cached: {self._path} cannot be used ({error}). "
+                "Delete it, or choose another folder with cache=.",
+                stacklevel=2,
+            )
+            self._path = None

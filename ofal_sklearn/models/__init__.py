@@ -1,0 +1,1 @@
+"""Networks, the dropout classifier, the VAE, perturbations and the image embedder."""
