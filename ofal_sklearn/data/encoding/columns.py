@@ -1,0 +1,84 @@
+"""The kinds of column in a table that are not numbers: categories and free text."""
+
+import numpy as np
+import pandas as pd
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import OneHotEncoder
+
+MAX_CATEGORIES = 64
+TEXT_COMPONENTS = 32
+# Two rows of different categories lie as far apart as two random rows do in a standardised column.
+CATEGORY_WEIGHT = 1.0
+TEXT_WEIGHT = 4.0
+
+
+def as_text(column: pd.Series) -> np.ndarray:
+    """Cells as text, with "" where empty, and 1 spelled like 1.0."""
+    codes, distinct = pd.factorize(column)
+    spelled = [
+        str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+        for value in distinct
+    ]
+    return np.array([*spelled, ""], dtype=object)[codes]
+
+
+def is_free_text(column: pd.Series) -> bool:
+    """Whether the cells are mostly distinct phrases that share some words."""
+    cells = pd.Series(as_text(column.dropna()), dtype=object)
+    if cells.nunique() <= max(20, min(MAX_CATEGORIES, len(cells) // 2)):
+        return False
+    words = cells.map(TfidfVectorizer().build_analyzer())
+    shared_words = (words.map(set).explode().value_counts() >= 2).sum()
+    return bool(words.map(len).mean() >= 3 and shared_words >= 2)
+
+
+class CategoryColumn:
+    """One-hot. Values seen once, such as ids, and values never seen are all zeros."""
+
+    def __init__(self, column: pd.Series) -> None:
+        text = as_text(column)
+        names, first_rows, uses = np.unique(text, return_index=True, return_counts=True)
+        common = np.argsort(-uses, kind="stable")[:MAX_CATEGORIES]
+        if len(names) > 8:
+            common = common[: max(1, np.count_nonzero(uses[common] > 1))]
+        common = np.sort(common)
+        self.values = column.astype(object).to_numpy()[first_rows[common]]
+        self.values[pd.isna(self.values)] = None
+        self.is_value = names[common] != ""
+        self.one_hot = OneHotEncoder(
+            categories=[names[common]], handle_unknown="ignore", sparse_output=False
+        ).fit(text[:1, None])
+        self.width = len(common)
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        return self.one_hot.transform(as_text(column)[:, None]) * CATEGORY_WEIGHT
+
+    def decode(self, encoded: np.ndarray, seeds: pd.Series | None) -> pd.Series:
+        likeliest = encoded.argmax(1)
+        values = self.values[likeliest]
+        if seeds is None:
+            return pd.Series(values)
+        moved = (encoded.max(1) > CATEGORY_WEIGHT / 2) & self.is_value[likeliest]
+        moved &= seeds.notna().to_numpy()
+        if isinstance(seeds.dtype, pd.CategoricalDtype):
+            moved &= pd.Index(values).isin(seeds.cat.categories)
+        return pd.Series(np.where(moved, values, seeds.astype(object)), dtype=seeds.dtype)
+
+
+class TextColumn:
+    """TF-IDF reduced to a few components. Generated rows keep their seed's text."""
+
+    def __init__(self, column: pd.Series) -> None:
+        self.words = TfidfVectorizer(min_df=2, max_features=20_000, sublinear_tf=True)
+        counts = self.words.fit_transform(as_text(column))
+        svd = TruncatedSVD(min(TEXT_COMPONENTS, *counts.shape), random_state=0).fit(counts)
+        self.axes = np.ascontiguousarray(svd.components_.T, dtype=np.float32)
+        self.width = self.axes.shape[1]
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        topics = self.words.transform(as_text(column)) @ self.axes
+        return TEXT_WEIGHT * topics / np.linalg.norm(topics, axis=1, keepdims=True).clip(1e-12)
+
+    def decode(self, encoded: np.ndarray, seeds: pd.Series | None) -> pd.Series:
+        return pd.Series([None] * len(encoded)) if seeds is None else seeds.reset_index(drop=True)

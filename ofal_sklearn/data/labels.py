@@ -1,0 +1,123 @@
+"""Reading ``y``: which rows have a label, and which classes there are."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.utils import column_or_1d
+
+from ofal_sklearn.data import limits
+
+
+def read_labels(y: Any, n_rows: int, name: str = "y") -> np.ndarray:
+    """One class a row, for the callers that know no unlabelled marker: -1 is a class here."""
+    values = _as_column(y, n_rows, name)
+    missing = np.flatnonzero(pd.isna(values))
+    if len(missing):
+        raise ValueError(
+            f"{name} is empty (None or NaN) in row {missing[0]}. Leave such rows out, or use "
+            "OFALClassifier, which learns from unlabelled rows."
+        )
+    return _as_classes(values, name)
+
+
+def read_partial_labels(
+    y: Any, n_rows: int, unlabelled: Any = -1, name: str = "y"
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows are labelled, and the labels of those rows.
+
+    None, NaN and empty text always mean "no label". So does ``unlabelled``, also after NumPy has
+    turned it into text, as in ``np.array(["cat", -1])``.
+    """
+    values = _as_column(y, n_rows, name)
+    markers = [] if unlabelled is None else [unlabelled, str(unlabelled)]
+    if isinstance(unlabelled, Real):
+        markers.append(str(float(unlabelled)))
+    if values.dtype.kind in "OU":
+        markers.append("")
+    if values.dtype.kind == "U":
+        markers.append("nan")  # what np.array(["cat", np.nan]) holds
+    codes, distinct = pd.factorize(values)
+    is_class = np.array([value not in markers for value in distinct.tolist()] + [False])
+    is_labelled = is_class[codes]
+    return is_labelled, _as_classes(values[is_labelled], name)
+
+
+def merge_labels(first: np.ndarray, second: np.ndarray, name: str = "y") -> np.ndarray:
+    """Both sets of labels as one, refusing a mix of text and numbers."""
+    if not len(first) or not len(second):
+        return first if len(first) else second
+    if first.dtype.kind == second.dtype.kind != "O":
+        return np.concatenate([first, second])
+    return _as_classes(np.concatenate([first.astype(object), second.astype(object)]), name)
+
+
+def find_classes(labels: np.ndarray) -> np.ndarray:
+    """The distinct labels, sorted."""
+    classes = np.unique(labels)
+    if len(classes) > limits.MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(classes):,} classes; the limit is {limits.MAX_CLASSES:,}. "
+            "Check that it holds classes, not ids or amounts."
+        )
+    return classes
+
+
+def require_two_classes(labels: np.ndarray, is_labelled: np.ndarray, unlabelled: Any) -> None:
+    """Refuse labels from which nothing can be told apart."""
+    classes = find_classes(labels).tolist()
+    if len(classes) >= 2:
+        return
+    found = f"only one class, {classes[0]!r}" if classes else "no label"
+    remedy = "Label at least one row of each class."
+    if not is_labelled.all():
+        remedy += (
+            f" {np.sum(~is_labelled)} rows were read as having no label; if {unlabelled!r} is a "
+            "class, pass another marker, such as unlabelled=None."
+        )
+    raise ValueError(f"y has {found}, and two classes are needed. {remedy}")
+
+
+def _as_column(y: Any, n_rows: int, name: str) -> np.ndarray:
+    if y is None:
+        raise ValueError(f"This call requires {name} to be passed, but the target {name} is None.")
+    if isinstance(y, torch.Tensor):
+        y = y.numpy(force=True)
+    values = np.asarray(y)
+    if values.dtype.kind == "U" and isinstance(y, list | tuple):
+        # Keeps a number among text a number.
+        as_given = np.asarray(y, dtype=object)
+        values = values if all(isinstance(label, str) for label in as_given.flat) else as_given
+    if values.ndim != 1:
+        values = column_or_1d(np.atleast_1d(values), warn=True)
+    if len(values) != n_rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: {n_rows} rows but {len(values)} labels in "
+            f"{name}. Pass one label a row."
+        )
+    return values.astype(str) if values.dtype.kind == "S" else values
+
+
+def _as_classes(values: np.ndarray, name: str) -> np.ndarray:
+    if values.dtype == object and len(values):
+        is_text = np.array([isinstance(value, str) for value in values])
+        if is_text.all():
+            return values
+        if is_text.any():
+            raise ValueError(
+                f"{name} mixes text ({values[is_text][0]!r}) and numbers "
+                f"({values[~is_text][0]!r}). Write all classes one way."
+            )
+        values = np.array(values.tolist())
+    if values.dtype.kind == "f":
+        fractional = values[~np.isfinite(values) | (values != np.round(values))]
+        if len(fractional):
+            raise ValueError(
+                f"Unknown label type: continuous. {name} holds {fractional[0]}, but classes are "
+                "whole numbers or text. Bin the values into classes first."
+            )
+    elif values.dtype.kind not in "biuU" and len(values):
+        raise ValueError(f"Unknown label type: {name} has dtype {values.dtype}. Use ints or text.")
+    return values

@@ -1,0 +1,329 @@
+"""A scikit-learn classifier around a dropout network that skorch trains."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+
+from ofal_sklearn.data.checks import check_count, check_range
+from ofal_sklearn.data.encoding.base import Encoding
+from ofal_sklearn.data.encoding.choose import fit_encoding
+from ofal_sklearn.data.inputs import RowsEstimator
+from ofal_sklearn.data.labels import find_classes, merge_labels, read_labels
+from ofal_sklearn.data.rows import Rows, count, map_chunks, sample_rows
+from ofal_sklearn.data.transaction import all_or_nothing
+from ofal_sklearn.models.draws import DropoutDraws, rows_at_once
+from ofal_sklearn.models.masks import survey
+from ofal_sklearn.models.networks import add_outputs, build_network, is_built_in
+from ofal_sklearn.models.perturbations import choose_perturbation
+from ofal_sklearn.models.readout import Readout
+from ofal_sklearn.models.runtime import choose_device, draw_seed, seeded
+from ofal_sklearn.models.training import Source, StepNet, cosine_rates
+
+PERTURBATION_SAMPLE = 2_000
+REPLAY_ROWS = 2_000
+REPLAY_VALUES = 2**21
+
+
+class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
+    """A neural classifier for images and tables that can say how unsure it is.
+
+    Parameters
+    ----------
+    module : None, {"cnn", "mlp", "paper"}, torch.nn.Module or a function that makes one
+        None picks the compact CNN for images and the MLP for tables. Your own module is copied and
+        trained from the weights it has. It gets float32 batches: images as ``(n, c, h, w)`` from 0
+        to 1, tables scaled. It returns logits, log-probabilities or the output of a softmax.
+    n_passes : int, default=20
+        Dropout passes in :meth:`sample_proba`.
+    device : str, default="auto"
+        A torch device. "auto" is CUDA when there is one.
+    random_state : int, RandomState or None
+        Fixes the weights, the batches and the dropout masks.
+    n_steps : int or "auto", default="auto"
+        Training steps in :meth:`fit`. "auto" grows with the number of rows.
+    batch_size : int, default=128
+    learning_rate : float, default=3e-3
+        The peak of AdamW's cosine schedule.
+    weight_decay : float, default=0.01
+    perturbation : "auto", None or callable, default="auto"
+        Random changes to each training batch. "auto" chooses them from the data. A callable takes
+        and returns a tensor of rows as the module sees them.
+    verbose : bool, default=False
+        Show progress bars.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    net_ : skorch.NeuralNet
+        Its ``module_`` is the trained network.
+    encoding_ : Encoding
+        Turns rows into the tensors that the network takes.
+    perturbation_ : callable or None
+    """
+
+    def __init__(
+        self,
+        module: Any = None,
+        n_passes: int = 20,
+        device: str = "auto",
+        random_state: Any = None,
+        *,
+        n_steps: int | str = "auto",
+        batch_size: int = 128,
+        learning_rate: float = 3e-3,
+        weight_decay: float = 0.01,
+        perturbation: Any = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.module = module
+        self.n_passes = n_passes
+        self.device = device
+        self.random_state = random_state
+        self.n_steps = n_steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.perturbation = perturbation
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any) -> "MCDropoutClassifier":
+        """Train a new network. Every row needs a label; -1 is a class like any other."""
+        rows = self._read(X, reset=True)
+        labels = read_labels(y, count(rows))
+        self.start(rows, find_classes(labels))
+        return self._learn(rows, labels)
+
+    @all_or_nothing
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> "MCDropoutClassifier":
+        """Go on training with more rows, which may bring new classes.
+
+        A bounded sample of earlier rows is replayed, so that a few new rows do not make the network
+        forget the rest. ``classes`` may announce classes that have no row yet.
+        """
+        is_new = not self.__sklearn_is_fitted__()
+        rows = self._read(X, reset=is_new)
+        labels = read_labels(y, count(rows))
+        announced = labels[:0] if classes is None else read_labels(classes, len(classes), "classes")
+        if is_new:
+            self.start(rows, find_classes(merge_labels(labels, announced)))
+        else:
+            self.net_ = self.fork().net_
+            self.add_classes(merge_labels(labels, announced))
+        return self._learn(rows, labels)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row."""
+        check_is_fitted(self)
+        return self.classes_[self.apply(lambda rows: self.forward(rows).argmax(1), X)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Class probabilities of shape ``(n_rows, n_classes)``, from one pass with dropout off."""
+        check_is_fitted(self)
+        return self.apply(lambda rows: self.forward(rows).softmax(1), X)
+
+    def sample_proba(self, X: Any) -> np.ndarray:
+        """Class probabilities of shape ``(n_passes, n_rows, n_classes)``, with dropout on.
+
+        Each pass has one mask for all rows, and the same in every call.
+        """
+        check_is_fitted(self)
+        return self.apply(self.sampler(), X, axis=1)
+
+    def hidden_features(self, X: Any) -> np.ndarray:
+        """What the last dense layer is given for each row, with dropout off."""
+        check_is_fitted(self)
+        return self.apply(lambda rows: self.look(rows)[1], X)
+
+    # What follows works on encoded rows. The rounds and the walk are built on it.
+
+    def start(self, rows: Rows, classes: np.ndarray, encoding: Encoding | None = None) -> None:
+        """Fit the encoding and the perturbation to ``rows``, and make an untrained network."""
+        self._check_settings()
+        self._read(rows, reset=True)
+        self.seed_ = draw_seed(self.random_state)
+        self.encoding_ = encoding or fit_encoding(rows, keep_columns=not is_built_in(self.module))
+        rng = np.random.default_rng(self.seed_)
+        sample = sample_rows(rows, PERTURBATION_SAMPLE, rng, self.encoding_.width)
+        with seeded(self.seed_):
+            self.perturbation_ = choose_perturbation(
+                self.perturbation, self.encoding_.encode(sample)
+            )
+        self.reset_network(classes)
+
+    def reset_network(self, classes: np.ndarray) -> None:
+        """Forget all training, and keep the encoding and the perturbation."""
+        device = choose_device(self.device)
+        with seeded(self.seed_):
+            module = build_network(self.module, self.encoding_.shape, len(classes)).to(device)
+            example = torch.zeros((2, *self.encoding_.shape), device=device)
+            self.readout_ = Readout.of(module, example, classes)
+        found = survey(module, example[0])
+        self.widest_layer_ = max(found.widest_before, found.widest_after)
+        self.net_ = StepNet.around(module, ReadoutLoss(self.readout_), device)
+        self.classes_ = classes
+        self.n_updates_ = 0
+        self.replay_rows_ = np.empty((0, *self.encoding_.shape), dtype=np.float32)
+        self.replay_labels_ = classes[:0]
+
+    def fork(self) -> "MCDropoutClassifier":
+        """A copy that can train on while this one stays as it is."""
+        forked = copy.copy(self)
+        module = copy.deepcopy(self.net_.module_)
+        forked.net_ = StepNet.around(module, self.net_.criterion_, self.net_.device)
+        return forked
+
+    def add_classes(self, labels: np.ndarray) -> None:
+        """Give each label that is not yet a class an output of the network."""
+        classes = find_classes(merge_labels(self.classes_, labels))
+        n_missing = len(classes) - self.readout_.n_outputs
+        if n_missing > 0:
+            if not is_built_in(self.module):
+                raise ValueError(
+                    f"module has {self.readout_.n_outputs} outputs, but there are now "
+                    f"{len(classes)} classes. Give it one output for every class you may meet."
+                )
+            add_outputs(self.net_.module_, n_missing)
+        n_outputs = max(self.readout_.n_outputs, len(classes))
+        self.readout_ = self.readout_.with_classes(self.classes_, classes, n_outputs)
+        self.net_ = StepNet.around(self.net_.module_, ReadoutLoss(self.readout_), self.net_.device)
+        self.classes_ = classes
+
+    def train(
+        self, sources: Sequence[Source], n_steps: int, start: float = 0.0, end: float = 1.0
+    ) -> float:
+        """Train from ``start`` to ``end`` of the learning-rate schedule; return the final loss."""
+        self.n_updates_ += 1
+        return self.net_.train_steps(
+            sources,
+            cosine_rates(self.learning_rate, n_steps, start, end),
+            seed=self.seed_ + self.n_updates_,
+            weight_decay=self.weight_decay,
+            perturb=self.perturbation_,
+            progress="training" if self.verbose else None,
+        )
+
+    def apply(self, function: Callable[[Tensor], Tensor], X: Any, axis: int = 0) -> np.ndarray:
+        """``function`` of the encoded rows of ``X``, chunk by chunk, joined along ``axis``."""
+
+        def of_chunk(rows: Rows) -> np.ndarray:
+            with torch.no_grad():
+                return function(self.encoding_.encode(rows)).numpy(force=True)
+
+        return map_chunks(of_chunk, self._read(X), self.encoding_.width, axis)
+
+    def forward(self, encoded: Tensor) -> Tensor:
+        """Logits with dropout off."""
+        device = torch.device(self.net_.device)
+        parts = encoded.split(rows_at_once(self.widest_layer_, device))
+        module = self.net_.module_.eval()
+        return self.readout_(torch.cat([module(part.to(device)) for part in parts]))
+
+    def look(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
+        """Probabilities and hidden features from the same pass."""
+        dense = [layer for layer in self.net_.module_.modules() if isinstance(layer, nn.Linear)]
+        seen: list[Tensor] = []
+        hooks = [
+            layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].flatten(1)))
+            for layer in dense[-1:]
+        ]
+        try:
+            with torch.no_grad():
+                logits = self.forward(encoded)
+        finally:
+            for hook in hooks:
+                hook.remove()
+        one_a_row = sum(map(len, seen)) == len(encoded)
+        return logits.softmax(1), torch.cat(seen) if one_a_row else logits
+
+    def sampler(self, n_passes: int | None = None) -> "Sampler":
+        """A differentiable function from encoded rows to their draws."""
+        check_count("n_passes", self.n_passes)
+        row = torch.zeros(self.encoding_.shape, device=self.net_.device)
+        draws = DropoutDraws(self.net_.module_.eval(), row, n_passes or self.n_passes, self.seed_)
+        return Sampler(draws, self.readout_)
+
+    def remember(self, encoded: Tensor, labels: np.ndarray) -> None:
+        """Add rows to the replay sample, which keeps as many of each class as it has room for."""
+        labels = merge_labels(self.replay_labels_, labels)
+        shuffled = np.random.default_rng(self.seed_).permutation(len(labels))
+        codes = np.searchsorted(self.classes_, labels)[shuffled]
+        by_class = np.argsort(codes, kind="stable")
+        rank = np.arange(len(codes)) - np.searchsorted(codes[by_class], codes[by_class])
+        room = max(len(self.classes_), min(REPLAY_ROWS, REPLAY_VALUES // self.encoding_.width))
+        kept = np.sort(shuffled[by_class[np.argsort(rank, kind="stable")[:room]]])
+        n_old = len(self.replay_rows_)
+        new_rows = encoded[kept[kept >= n_old] - n_old].numpy(force=True)
+        self.replay_rows_ = np.concatenate([self.replay_rows_[kept[kept < n_old]], new_rows])
+        self.replay_labels_ = labels[kept]
+
+    def _learn(self, rows: Rows, labels: np.ndarray) -> "MCDropoutClassifier":
+        encoded = self.encoding_.encode(rows)
+        n_replayed = len(self.replay_rows_)
+        batch_size = min(self.batch_size, max(32, len(labels) + n_replayed))
+        # New rows get their share of a batch by number, but enough of it to be learnt.
+        n_new = round(batch_size * max(0.25, len(labels) / (len(labels) + n_replayed)))
+        replayed = torch.tensor(self.replay_rows_)
+        sources = [
+            Source(encoded, self._codes(labels), max(1, n_new)),
+            Source(replayed, self._codes(self.replay_labels_), batch_size - n_new),
+        ]
+        n_steps = self._n_steps(len(labels))
+        if n_replayed:
+            loss = self.train(sources, max(1, n_steps // 2), start=0.5)
+        else:
+            loss = self.train(sources, n_steps)
+        if not np.isfinite(loss):
+            raise ValueError(
+                f"Training diverged: the loss is {loss} at learning_rate={self.learning_rate}. "
+                "Lower it, and check that module and perturbation give finite values."
+            )
+        self.remember(encoded, labels)
+        return self
+
+    def _n_steps(self, n_rows: int) -> int:
+        if self.n_steps != "auto":
+            return int(self.n_steps)
+        fewest = 600 if self.encoding_.is_image else 200
+        return int(np.clip(20 * n_rows // self.batch_size, fewest, 10_000))
+
+    def _codes(self, labels: np.ndarray) -> Tensor:
+        return torch.from_numpy(np.searchsorted(self.classes_, labels))
+
+    def _check_settings(self) -> None:
+        check_count("n_passes", self.n_passes)
+        check_count("n_steps", self.n_steps, auto=True)
+        check_count("batch_size", self.batch_size)
+        check_range("learning_rate", self.learning_rate, 0, np.inf)
+        check_range("weight_decay", self.weight_decay, 0, np.inf)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "net_")
+
+
+class Sampler:
+    """Encoded rows to class probabilities of shape ``(n_passes, n_rows, n_classes)``."""
+
+    def __init__(self, draws: DropoutDraws, readout: Readout) -> None:
+        self.draws, self.readout = draws, readout
+
+    def __call__(self, encoded: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+        logits = self.readout(self.draws(encoded.to(self.draws.device)))
+        return logits.softmax(-1, dtype=dtype)
+
+
+class ReadoutLoss(nn.Module):
+    """Cross-entropy against class numbers or class probabilities."""
+
+    def __init__(self, readout: Readout) -> None:
+        super().__init__()
+        self.readout = readout
+
+    def forward(self, output: Tensor, targets: Tensor) -> Tensor:
+        return nn.functional.cross_entropy(self.readout(output), targets)

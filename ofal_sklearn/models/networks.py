@@ -1,0 +1,103 @@
+"""The built-in classifier networks. All are plain ``Sequential``, for the fastest draws."""
+
+import copy
+import math
+from typing import Any
+
+import torch
+from torch import nn
+
+from ofal_sklearn.data.checks import check_choice
+
+
+def compact_cnn(shape: tuple[int, ...], n_classes: int) -> nn.Sequential:
+    """Strided convolutions down to at most 4x4, then one dense layer. For any image size."""
+    channels, height, width = shape
+    layers: list[nn.Module] = []
+    depth = 0
+    while depth < 3 or max(height, width) > 4:
+        features, kernel = min(16 * 2**depth, 64), 5 if depth == 0 else 3
+        stride = 2 if max(height, width) > 4 * (depth < 2) + 4 else 1
+        layers += [
+            nn.Conv2d(channels, features, kernel, stride, kernel // 2, bias=False),
+            nn.BatchNorm2d(features),
+            nn.ReLU(inplace=True),
+        ]
+        channels, height, width = features, math.ceil(height / stride), math.ceil(width / stride)
+        depth += 1
+    return nn.Sequential(*layers, *_dense_head(channels * height * width, n_classes, 0.1, 0.3))
+
+
+def paper_cnn(shape: tuple[int, ...], n_classes: int) -> nn.Sequential:
+    """The network of the paper's figure 9, in the usual sizes, which the paper leaves out."""
+    channels, height, width = shape
+    if min(height, width) < 6:
+        raise ValueError(f"module='paper' needs 6x6 pixels, not {height}x{width}. Pass None.")
+    return nn.Sequential(
+        nn.Conv2d(channels, 32, 3),
+        nn.ReLU(inplace=True),
+        nn.Conv2d(32, 64, 3),
+        # Pooling before the ReLU gives the same values from a quarter of the work.
+        nn.MaxPool2d(2),
+        nn.ReLU(),
+        *_dense_head(64 * ((height - 4) // 2) * ((width - 4) // 2), n_classes, 0.25, 0.5),
+    )
+
+
+def mlp(shape: tuple[int, ...], n_classes: int) -> nn.Sequential:
+    """Two dense layers, each followed by dropout."""
+    return nn.Sequential(
+        nn.Flatten(),
+        nn.Linear(math.prod(shape), 256),
+        nn.ReLU(),
+        nn.Dropout(0.2),
+        nn.Linear(256, 256),
+        nn.ReLU(),
+        nn.Dropout(0.3),
+        nn.Linear(256, n_classes),
+    )
+
+
+NETWORKS = {"cnn": compact_cnn, "paper": paper_cnn, "mlp": mlp}
+
+
+def is_built_in(module: Any) -> bool:
+    """Whether ``module`` names one of our networks rather than being the user's own."""
+    return module is None or isinstance(module, str)
+
+
+def build_network(module: Any, shape: tuple[int, ...], n_classes: int) -> nn.Module:
+    """A new network for rows of ``shape``. The user's own module is copied, never trained."""
+    if isinstance(module, nn.Module):
+        return copy.deepcopy(module).float()
+    if callable(module):
+        return module().float()
+    name = module if module is not None else "cnn" if len(shape) == 3 else "mlp"
+    check_choice("module", name, NETWORKS, "None, or your own torch.nn.Module")
+    if name != "mlp" and len(shape) != 3:
+        raise ValueError(
+            f"module={name!r} needs images, but X is a table. Reshape X to (n, h, w), or pass None."
+        )
+    network = NETWORKS[name](shape, n_classes)
+    # Convolutions follow the layout of their weights, and this one is the faster on any device.
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def add_outputs(network: nn.Sequential, n_more: int) -> None:
+    """Widen the last layer of a built-in network; the new outputs start out unlikely."""
+    old = network[-1]
+    assert isinstance(old, nn.Linear)
+    weight = torch.cat([old.weight.data, old.weight.data.mean(0).expand(n_more, -1)])
+    bias = torch.cat([old.bias.data, old.bias.data.min().expand(n_more)])
+    old.weight, old.bias, old.out_features = nn.Parameter(weight), nn.Parameter(bias), len(bias)
+
+
+def _dense_head(n_inputs: int, n_classes: int, first: float, second: float) -> list[nn.Module]:
+    return [
+        nn.Flatten(),
+        nn.Dropout(first),
+        nn.Linear(n_inputs, 128),
+        nn.ReLU(),
+        nn.Dropout(second),
+        nn.Linear(128, n_classes),
+    ]
