@@ -1,0 +1,5 @@
+"""Provisional"""
+
+
+def plain_features(encoded):
+    return encoded.flatten(1)

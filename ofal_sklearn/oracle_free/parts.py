@@ -1,0 +1,41 @@
+"""From the parameters of OFALClassifier or OFALActiveLearner to the rounds that they run."""
+
+import copy
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+
+from ofal_sklearn.models.any_estimator import check_classifier, is_fitted, seeded_clone, unfrozen
+from ofal_sklearn.models.classifier import MCDropoutClassifier
+from ofal_sklearn.oracle_free.augmenter import OFALAugmenter
+
+
+def own_estimator(template: Any, seed: int, **overrides: Any) -> Any:
+    """A copy to train: of the fitted model in a ``FrozenEstimator``, otherwise unfitted.
+
+    ``overrides`` are set on our own network, unless they are "auto".
+    """
+    if isinstance(template, FrozenEstimator):
+        check_classifier(template)
+        return copy.deepcopy(unfrozen(template))
+    estimator = seeded_clone(MCDropoutClassifier() if template is None else template, seed)
+    check_classifier(estimator)
+    if isinstance(estimator, MCDropoutClassifier):
+        estimator.set_params(**{k: v for k, v in overrides.items() if v != "auto"})
+    return estimator
+
+
+def own_augmenter(template: Any) -> OFALAugmenter | None:
+    """An unfitted copy that keeps a fitted VAE, which ``clone`` would drop."""
+    if template is None:
+        return None
+    if not isinstance(template, OFALAugmenter):
+        raise ValueError(f"augmenter={template!r} is not valid. Pass an OFALAugmenter or None.")
+    template.check_settings()
+    augmenter = clone(template).set_params(estimator=None)
+    return (
+        augmenter.set_params(vae=template.vae)
+        if template.vae and is_fitted(template.vae)
+        else augmenter
+    )

@@ -1,0 +1,120 @@
+"""The model that the rounds train: our network, warm, or any other classifier, anew."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.base import clone
+from torch import Tensor
+
+from ofal_sklearn.data.encoding.base import Encoding
+from ofal_sklearn.data.encoding.choose import fit_encoding
+from ofal_sklearn.data.rows import Rows, take
+from ofal_sklearn.models.any_estimator import classes_of, fit_seeded, is_fitted
+from ofal_sklearn.models.classifier import MCDropoutClassifier
+from ofal_sklearn.models.training import Source
+from ofal_sklearn.oracle_free.examples import Examples, Lesson
+from ofal_sklearn.oracle_free.recipe import Recipe, Round
+
+# The parts of a batch that go to the user's labels, pseudo-labels and generated rows.
+BATCH_MIX = (3, 9, 4)
+
+
+@dataclass
+class NetworkStudent:
+    """An :class:`MCDropoutClassifier` that each round trains further."""
+
+    estimator: MCDropoutClassifier
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.estimator.encoding_
+
+    @property
+    def classes(self) -> np.ndarray:
+        return self.estimator.classes_
+
+    def knowing(self, labels: np.ndarray) -> "NetworkStudent":
+        """This student, with an output for each of ``labels``."""
+        network = self.estimator.fork()
+        network.add_classes(labels)
+        return NetworkStudent(network)
+
+    def forgetful(self, classes: np.ndarray) -> "NetworkStudent":
+        """This student before any training."""
+        network = copy.copy(self.estimator)
+        network.reset_network(classes)
+        return NetworkStudent(network)
+
+    def look(self, rows: Rows, encoded: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Class probabilities, and the features that the model has learnt, if any."""
+        return self.estimator.look(encoded)
+
+    def taught(
+        self, lesson: Lesson, plan: Round, recipe: Recipe, seed: int
+    ) -> tuple["NetworkStudent", float]:
+        """A copy that has trained on ``lesson``, and its final loss."""
+        parts = [lesson.labelled, lesson.pseudo, lesson.generated]
+        sizes = np.array([len(part) for part in parts])
+        # The paper trains on one growing set; fresh pseudo-labels would drown the labels in it.
+        mix = sizes if recipe.is_frozen else np.where(sizes, BATCH_MIX, 0)
+        batch_size = min(self.estimator.batch_size, max(32, sizes.sum()))
+        sources = [
+            Source(
+                self.encoding.encode(part.rows),
+                self._targets(part.labels, recipe.label_smoothing),
+                max(1, round(batch_size * weight / mix.sum())),
+            )
+            for part, weight in zip(parts, mix, strict=True)
+            if len(part)
+        ]
+        network = self.estimator.fork()
+        loss = network.train(sources, plan.n_steps, plan.start, plan.end)
+        return NetworkStudent(network), loss
+
+    def _targets(self, labels: np.ndarray, smoothing: float) -> Tensor:
+        codes = torch.from_numpy(np.searchsorted(self.classes, labels))
+        targets = torch.full((len(codes), len(self.classes)), smoothing / len(self.classes))
+        return targets.scatter_(1, codes[:, None], 1 - smoothing, reduce="add")
+
+
+@dataclass
+class EstimatorStudent:
+    """Any other classifier. It cannot go on from where it was, so each round fits a clone."""
+
+    estimator: Any
+    encoding: Encoding
+    classes: np.ndarray
+
+    def knowing(self, labels: np.ndarray) -> "EstimatorStudent":
+        return self
+
+    def forgetful(self, classes: np.ndarray) -> "EstimatorStudent":
+        return EstimatorStudent(clone(self.estimator), self.encoding, classes)
+
+    def look(self, rows: Rows, encoded: Tensor) -> tuple[Tensor, Tensor | None]:
+        return torch.tensor(np.asarray(self.estimator.predict_proba(rows))).float(), None
+
+    def taught(
+        self, lesson: Lesson, plan: Round, recipe: Recipe, seed: int
+    ) -> tuple["EstimatorStudent", float]:
+        examples: Examples = lesson.labelled + lesson.pseudo + lesson.generated
+        fitted = fit_seeded(clone(self.estimator), examples.rows, examples.labels, seed)
+        classes = classes_of(fitted, take(examples.rows, slice(1)))
+        return replace(self, estimator=fitted, classes=classes), np.nan
+
+
+Student = NetworkStudent | EstimatorStudent
+
+
+def enrol(estimator: Any, sample: Rows, classes: np.ndarray) -> Student:
+    """A student that owns ``estimator``, ready for rows like ``sample``."""
+    if not isinstance(estimator, MCDropoutClassifier):
+        if is_fitted(estimator):
+            classes = classes_of(estimator, take(sample, slice(1)))
+        return EstimatorStudent(estimator, fit_encoding(sample), classes)
+    if not is_fitted(estimator):
+        estimator.start(sample, classes)
+    return NetworkStudent(estimator)
