@@ -1,0 +1,1 @@
+"""Learning with an oracle: modAL's learners on current scikit-learn, and query strategies."""

@@ -1,0 +1,87 @@
+"""modAL's Committee, working on current scikit-learn and on labels that are text."""
+
+from collections.abc import Callable
+from typing import Any
+
+import modAL.models
+import numpy as np
+from modAL.disagreement import vote_entropy_sampling
+
+from ofal_sklearn.active.asking import ask, read_pool
+from ofal_sklearn.active.learner import ActiveLearner
+from ofal_sklearn.data.rows import as_rows, count, in_container_of, take
+from ofal_sklearn.data.transaction import restored_on_failure
+
+
+class Committee(modAL.models.Committee):
+    """Learners that vote, and are asked about the rows on which they disagree.
+
+    Parameters
+    ----------
+    learner_list : list of ActiveLearner or OFALActiveLearner
+    query_strategy : callable, default=modAL's ``vote_entropy_sampling``
+    on_transformed : bool, default=False
+
+    Attributes
+    ----------
+    classes_ : ndarray or None
+        The classes that any member knows; None until all members are trained.
+    """
+
+    def __init__(
+        self,
+        learner_list: list[ActiveLearner],
+        query_strategy: Callable[..., Any] = vote_entropy_sampling,
+        on_transformed: bool = False,
+    ) -> None:
+        if not learner_list or not all(isinstance(one, ActiveLearner) for one in learner_list):
+            raise ValueError(
+                f"learner_list={learner_list!r} is not valid. Pass a list of ofal_sklearn's "
+                "ActiveLearner or OFALActiveLearner."
+            )
+        super().__init__(learner_list, query_strategy, on_transformed)
+
+    @property
+    def query_seed(self) -> int:
+        """A seed for strategies. It changes with each answer, and at no other time."""
+        return self.learner_list[0].query_seed
+
+    def fit(self, X: Any, y: Any, **fit_kwargs: Any) -> "Committee":
+        """Make every member forget what it was taught, and train it on these rows."""
+        with restored_on_failure(self, *self.learner_list):
+            super().fit(X, y, **fit_kwargs)
+        return self
+
+    def teach(
+        self, X: Any, y: Any, bootstrap: bool = False, only_new: bool = False, **fit_kwargs: Any
+    ) -> None:
+        """Teach every member. No rows, no change."""
+        if count(as_rows(X)) == 0 and np.size(y) == 0:
+            return
+        with restored_on_failure(self, *self.learner_list, except_on=KeyboardInterrupt):
+            super().teach(X, y, bootstrap, only_new, **fit_kwargs)
+
+    def query(self, X_pool: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
+        """The positions in ``X_pool`` most worth labelling, best first, and the rows there."""
+        rows = read_pool(X_pool)
+        for learner in self.learner_list:
+            learner._see_pool(rows)
+        self._set_classes()
+        indices = ask(self.query_strategy, self, X_pool, args, kwargs)
+        return indices, in_container_of(X_pool, take(rows, indices))
+
+    def vote(self, X: Any, **predict_kwargs: Any) -> np.ndarray:
+        """Each member's prediction, of shape ``(n_rows, n_members)``."""
+        return np.column_stack([learner.predict(X, **predict_kwargs) for learner in self])
+
+    def vote_proba(self, X: Any, **predict_proba_kwargs: Any) -> np.ndarray:
+        """Each member's probabilities over ``classes_``: ``(n_rows, n_members, n_classes)``."""
+        votes = [learner.predict_proba(X, **predict_proba_kwargs) for learner in self]
+        self._set_classes()  # a member may have been taught on its own
+        proba = np.zeros((len(votes[0]), len(votes), self.n_classes_))
+        for number, (learner, vote) in enumerate(zip(self, votes, strict=True)):
+            proba[:, number, np.searchsorted(self.classes_, learner.classes_)] = vote
+        return proba
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self.classes_ is not None

@@ -1,0 +1,194 @@
+"""modAL's ActiveLearner, with the methods replaced that fail on current scikit-learn."""
+
+from collections.abc import Callable
+from typing import Any
+
+import modAL.models
+import numpy as np
+from modAL.uncertainty import uncertainty_sampling
+from sklearn.base import clone, is_classifier
+from sklearn.utils import resample
+
+from ofal_sklearn.active.asking import ask, read_pool
+from ofal_sklearn.active.strategies import first_batch_sampling, uniform_sampling
+from ofal_sklearn.data.labels import merge_labels, read_labels
+from ofal_sklearn.data.rows import Rows, as_rows, count, in_container_of, join, read_rows, take
+from ofal_sklearn.data.transaction import all_or_nothing, restored_on_failure
+from ofal_sklearn.models.any_estimator import final_step, is_fitted
+from ofal_sklearn.models.runtime import draw_seed
+
+
+class ActiveLearner(modAL.models.ActiveLearner):
+    """modAL's learner, working on current scikit-learn. It trains ``estimator`` in place.
+
+    Parameters
+    ----------
+    estimator : scikit-learn estimator
+    query_strategy : callable, default=modAL's ``uncertainty_sampling``
+        ``query_strategy(learner, X_pool, ...)`` gives positions, or ``(positions, scores)`` with
+        higher scores first.
+    X_training, y_training : optional
+        The first labels. They are trained on at once.
+    bootstrap_init : bool, default=False
+        Train at first on a bootstrap sample of them.
+    on_transformed : bool, default=False
+        Let modAL's strategies measure distances after a pipeline's transformers.
+    random_state : int, RandomState or None
+        Fixes bootstrap samples and whatever is random in queries.
+    **fit_kwargs
+        Passed to the first ``estimator.fit``.
+
+    Attributes
+    ----------
+    X_training, y_training
+        All the rows that were taught, and their labels.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        query_strategy: Callable[..., Any] = uncertainty_sampling,
+        X_training: Any = None,
+        y_training: Any = None,
+        bootstrap_init: bool = False,
+        on_transformed: bool = False,
+        *,
+        random_state: Any = None,
+        **fit_kwargs: Any,
+    ) -> None:
+        if not callable(query_strategy):
+            raise ValueError(
+                f"query_strategy={query_strategy!r} is not a function. Pass one of "
+                "ofal_sklearn.strategies, or of modAL's."
+            )
+        super().__init__(estimator, query_strategy, on_transformed=on_transformed)
+        self.bootstrap_init = bootstrap_init
+        self.random_state = random_state
+        self._seed = draw_seed(random_state)
+        self.X_training: Any = None
+        self.y_training: Any = None
+        if X_training is not None or y_training is not None:
+            self.fit(X_training, y_training, bootstrap=bootstrap_init, **fit_kwargs)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The class of each column of ``predict_proba``."""
+        return self.estimator.classes_
+
+    @property
+    def query_seed(self) -> int:
+        """A seed for strategies. It changes with each answer, and at no other time."""
+        return int(np.random.default_rng([self._seed, self._n_answers()]).integers(2**31))
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, bootstrap: bool = False, **fit_kwargs: Any) -> "ActiveLearner":
+        """Forget the rows taught so far, and train on these."""
+        self._read(X, y)
+        self.X_training, self.y_training = X, y
+        return self._fit_to_known(bootstrap, **fit_kwargs)
+
+    def teach(
+        self, X: Any, y: Any, bootstrap: bool = False, only_new: bool = False, **fit_kwargs: Any
+    ) -> None:
+        """Add labelled rows and retrain. No rows, no change.
+
+        ``only_new`` goes on training where the model has ``partial_fit`` and knows the classes,
+        and otherwise refits on all labels. If training is interrupted, the labels are kept.
+        """
+        if count(as_rows(X)) == 0 and np.size(y) == 0:
+            return
+        with restored_on_failure(self, except_on=KeyboardInterrupt):
+            super().teach(X, y, bootstrap, only_new, **fit_kwargs)
+
+    def query(self, X_pool: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
+        """The positions in ``X_pool`` most worth labelling, best first, and the rows there.
+
+        Other arguments, ``n_instances`` above all, go to the strategy. Asked again with no answer
+        in between, it gives the same rows.
+        """
+        rows = read_pool(X_pool)
+        self._see_pool(rows)
+        indices = ask(self._strategy(), self, X_pool, args, kwargs)
+        return indices, in_container_of(X_pool, take(rows, indices))
+
+    # modAL's Committee calls the next three directly.
+
+    def _add_training_data(self, X: Any, y: Any) -> None:
+        rows, labels = self._read(X, y)
+        if self.X_training is not None:
+            known_rows, known_labels = self._read(self.X_training, self.y_training)
+            rows = join([known_rows, rows])
+            merge = merge_labels if self._classifies(y) else lambda a, b: np.concatenate([a, b])
+            labels, X = merge(known_labels, labels), self.X_training
+        self.X_training, self.y_training = in_container_of(X, rows), labels
+
+    def _fit_to_known(self, bootstrap: bool = False, **fit_kwargs: Any) -> "ActiveLearner":
+        rows, labels = self._resampled(*self._read(self.X_training, self.y_training), bootstrap)
+        if self._has_one_class():
+            try:
+                clone(self.estimator).fit(rows, labels, **fit_kwargs)
+            except ValueError:
+                return self  # The answers are kept, and queries explore until another class comes.
+        self.estimator.fit(rows, labels, **fit_kwargs)
+        return self
+
+    def _fit_on_new(
+        self, X: Any, y: Any, bootstrap: bool = False, **fit_kwargs: Any
+    ) -> "ActiveLearner":
+        rows, labels = self._resampled(*self._read(X, y), bootstrap)
+        can_go_on = hasattr(self.estimator, "partial_fit") and is_fitted(self.estimator)
+        if can_go_on and self._classifies(y) and not hasattr(self.estimator, "add_classes"):
+            can_go_on = bool(np.isin(labels, self.estimator.classes_).all())
+        if not can_go_on:
+            return self._fit_to_known(bootstrap, **fit_kwargs)
+        self.estimator.partial_fit(rows, labels, **fit_kwargs)
+        return self
+
+    def _see_pool(self, rows: Rows) -> None:
+        """A learner that can use unlabelled rows keeps them."""
+
+    def _strategy(self) -> Callable[..., Any]:
+        explores = self._has_one_class() and self.query_strategy is not uniform_sampling
+        return first_batch_sampling if explores else self.query_strategy
+
+    def _read(self, X: Any, y: Any) -> tuple[Rows, np.ndarray]:
+        rows = as_rows(X)
+        rows = take(read_rows(rows), slice(None)) if rows.ndim > 1 else rows
+        if self._classifies(y):
+            return rows, read_labels(y, count(rows))
+        targets = np.asarray(y)
+        if targets.shape[:1] != rows.shape[:1]:
+            raise ValueError(f"X has {count(rows)} rows but y has shape {targets.shape}.")
+        return rows, targets
+
+    def _classifies(self, y: Any) -> bool:
+        """Whether ``y`` holds one class a row. modAL also takes amounts and multiple labels."""
+        step = final_step(self.estimator)
+        is_one_column = y is None or np.asarray(y, dtype=object).shape[1:] in ((), (1,))
+        return is_one_column and (
+            not hasattr(step, "__sklearn_tags__")
+            or is_classifier(step)
+            or hasattr(step, "predict_proba")
+        )
+
+    def _resampled(
+        self, rows: Rows, labels: np.ndarray, bootstrap: bool
+    ) -> tuple[Rows, np.ndarray]:
+        if not bootstrap:
+            return rows, labels
+        self._n_bootstraps = getattr(self, "_n_bootstraps", 0) + 1
+        # Stratified, so that a rare class is not lost to the draw.
+        drawn = resample(
+            np.arange(len(labels)),
+            stratify=labels if self._classifies(labels) else None,
+            random_state=self._seed + self._n_bootstraps,
+        )
+        return take(rows, drawn), labels[drawn]
+
+    def _n_answers(self) -> int:
+        return 0 if self.y_training is None else len(self.y_training)
+
+    def _has_one_class(self) -> bool:
+        if self.y_training is None or not self._classifies(self.y_training):
+            return False
+        return len(np.unique(np.asarray(self.y_training))) == 1

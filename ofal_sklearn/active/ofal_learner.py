@@ -1,0 +1,399 @@
+"""The learner that uses both an oracle's answers and the rest of the pool."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+
+from ofal_sklearn.active.asking import ask
+from ofal_sklearn.active.learner import ActiveLearner
+from ofal_sklearn.active.loop import LearningCurve, run_loop
+from ofal_sklearn.active.strategies import (
+    diverse_margin_sampling,
+    first_batch_sampling,
+    uniform_sampling,
+)
+from ofal_sklearn.active.synthesis import synthesize
+from ofal_sklearn.active.trainer import Trainer
+from ofal_sklearn.data.checks import check_choice, check_count
+from ofal_sklearn.data.labels import find_classes
+from ofal_sklearn.data.pool import Pool
+from ofal_sklearn.data.rows import (
+    Rows,
+    check_same_columns,
+    count,
+    in_container_of,
+    read_rows,
+    take,
+)
+from ofal_sklearn.data.transaction import all_or_nothing, restored_on_failure
+from ofal_sklearn.models.any_estimator import is_fitted
+from ofal_sklearn.oracle_free.examples import Examples, Material
+from ofal_sklearn.oracle_free.parts import own_augmenter, own_estimator
+from ofal_sklearn.oracle_free.recipe import Recipe, paper_settings
+
+PAIRINGS = {
+    "together": {"n_rounds": 0, "rounds_per_update": 1},
+    "before": {"rounds_per_update": 0},
+}
+
+
+class OFALActiveLearner(ActiveLearner):
+    """An :class:`ActiveLearner` that also trains on the rows that nobody has labelled.
+
+    The pool is either passed to each :meth:`query` and shrunk by you, as in modAL's tutorials, or
+    given once as ``X_pool`` and kept, so that an index never changes its meaning. In the first
+    case, training draws on the pool last seen, less the rows that were taught.
+
+    Parameters
+    ----------
+    estimator : classifier with ``predict_proba``, optional
+        None is a default :class:`MCDropoutClassifier`. A copy is trained, and kept in
+        ``estimator``. A fitted one is the starting point unless ``X_training`` is given; in a
+        :class:`sklearn.frozen.FrozenEstimator` it is so even then.
+    query_strategy : callable, default=diverse_margin_sampling
+        Until there is a model, queries come from ``first_batch_sampling``, unless this is
+        ``uniform_sampling``.
+    X_training, y_training, bootstrap_init, on_transformed
+        As in :class:`ActiveLearner`.
+    augmenter : OFALAugmenter, optional
+    X_pool : optional
+        The pool to keep. It is not copied.
+    n_rounds : int or "auto", default="auto"
+        Rounds when training starts over: at construction, in ``fit`` and after a correction.
+    rounds_per_update : int, default=2
+        Rounds after each batch of answers.
+    initial_steps, round_steps, pseudo_labels, use_pool, walk, class_shares, label_smoothing
+        As in :class:`OFALClassifier`.
+    working_set, random_state, verbose
+        As in :class:`OFALClassifier`.
+
+    Attributes
+    ----------
+    X_training, y_training
+        The user's labels only: the rows that were taught, then those labelled in the kept pool.
+    learning_curve_ : LearningCurve
+        Of the last :meth:`run`.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        query_strategy: Callable[..., Any] = diverse_margin_sampling,
+        X_training: Any = None,
+        y_training: Any = None,
+        bootstrap_init: bool = False,
+        on_transformed: bool = False,
+        *,
+        augmenter: Any = None,
+        X_pool: Any = None,
+        n_rounds: int | str = "auto",
+        rounds_per_update: int = 2,
+        initial_steps: int | str = "auto",
+        round_steps: int | str = "auto",
+        pseudo_labels: str = "fresh",
+        use_pool: bool = True,
+        walk: bool = True,
+        class_shares: Any = "auto",
+        label_smoothing: float = 0.1,
+        working_set: int = 6_000,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            None,
+            query_strategy,
+            None,
+            None,
+            bootstrap_init,
+            on_transformed,
+            random_state=random_state,
+        )
+        self.augmenter = augmenter
+        self.X_pool = X_pool
+        self.n_rounds = n_rounds
+        self.rounds_per_update = rounds_per_update
+        self.initial_steps = initial_steps
+        self.round_steps = round_steps
+        self.pseudo_labels = pseudo_labels
+        self.use_pool = use_pool
+        self.walk = walk
+        self.class_shares = class_shares
+        self.label_smoothing = label_smoothing
+        self.working_set = working_set
+        self.verbose = verbose
+        Recipe.of(self)
+        check_count("rounds_per_update", rounds_per_update, 0)
+        if estimator is not None and X_training is None and is_fitted(estimator):
+            estimator = FrozenEstimator(estimator)
+        self.estimator = own_estimator(estimator, self._seed)
+        self._trainer = Trainer(self.estimator, own_augmenter(augmenter), self._seed)
+        self._pool = None if X_pool is None else Pool(read_rows(X_pool, "X_pool"))
+        self._seen_pool: Rows | None = None
+        self._taught: Examples | None = None
+        self.learning_curve_ = LearningCurve(stop_reason="not run")
+        if X_training is not None or y_training is not None:
+            self.fit(X_training, y_training, bootstrap=bootstrap_init)
+
+    @classmethod
+    def from_paper(cls, pairing: str = "together", **overrides: Any) -> "OFALActiveLearner":
+        """The paper's protocol beside an oracle. ``overrides`` replace constructor arguments.
+
+        "together" is its figure 8: each batch of answers is joined by 20 confident rows a class and
+        their walks. "before" is its figure 7: twelve rounds first, and then answers alone.
+        """
+        check_choice("pairing", pairing, PAIRINGS)
+        return cls(**(paper_settings() | PAIRINGS[pairing] | overrides))
+
+    @property
+    def is_trained(self) -> bool:
+        """Whether there is a model, which takes labels of two classes."""
+        return is_fitted(self.estimator)
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        """A row for each round so far, as in :class:`OFALClassifier`."""
+        return pd.DataFrame(self._trainer.rounds.history if self._trainer.rounds else [])
+
+    @property
+    def answers_(self) -> dict[int, Any]:
+        """From index in the kept pool to the user's label, or to None for "cannot tell"."""
+        return dict(self._kept_pool().answers)
+
+    @property
+    def unanswered_(self) -> np.ndarray:
+        """The indices in the kept pool that may still be asked about."""
+        return self._kept_pool().free
+
+    def query(self, X_pool: Any = None, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
+        """The indices most worth labelling, best first, and their rows. It never trains.
+
+        They are positions in ``X_pool`` if that is given, and otherwise in the kept pool.
+        """
+        if X_pool is not None:
+            with restored_on_failure(self):
+                return super().query(X_pool, *args, **kwargs)
+        pool = self._kept_pool()
+        indices = ask(self._strategy(), self, pool.rows, args, kwargs, exclude=pool.asked)
+        return indices, in_container_of(self.X_pool, take(pool.rows, indices))
+
+    def label(self, indices: Any, answers: Any, train: bool = True) -> "OFALActiveLearner":
+        """Store answers about any rows of the kept pool, and retrain.
+
+        None or NaN means "cannot tell", and that row is never asked about again. Another answer for
+        the same row corrects the first; training then starts over, so that no trace of it is left.
+        If training is interrupted, or put off with ``train=False``, the answers are kept and
+        :meth:`update` catches up.
+        """
+        with restored_on_failure(self, except_on=KeyboardInterrupt):
+            before = self._kept_pool()
+            self._pool = before.answered(indices, answers)
+            if not np.array_equal(self._pool.labelled, before.labelled) or self._pool.corrects(
+                before
+            ):
+                self._note_labels(is_correction=self._pool.corrects(before))
+            return self.update() if train else self
+
+    @all_or_nothing
+    def add_rows(self, X: Any) -> np.ndarray:
+        """Add unlabelled rows to the end of the kept pool, or begin one. Gives their indices."""
+        rows = read_rows(X)
+        self._check_columns(rows)
+        start = count(self._pool.rows) if self._pool else 0
+        self._pool = self._pool.extended(rows) if self._pool else Pool(rows)
+        self.X_pool = in_container_of(X if self.X_pool is None else self.X_pool, self._pool.rows)
+        return start + np.arange(count(rows))
+
+    def update(self, after_round: Callable[[], None] | None = None) -> "OFALActiveLearner":
+        """Do any training that is owed: for new labels, or from where it was interrupted.
+
+        ``after_round`` is called whenever a round is done, at which point the learner can be saved.
+        """
+        return self._train(self._material(), None, after_round)
+
+    def improve(
+        self,
+        n_rounds: int | str = "auto",
+        X_pool: Any = None,
+        after_round: Callable[[], None] | None = None,
+    ) -> "OFALActiveLearner":
+        """Run rounds with no oracle, on ``X_pool``, the kept pool or the one last seen."""
+        check_count("n_rounds", n_rounds, 0, auto=True)
+        with restored_on_failure(self, except_on=KeyboardInterrupt):
+            if X_pool is not None:
+                self._see_pool(read_rows(X_pool, "X_pool"))
+            return self._train(self._two_class_material("improve"), n_rounds, after_round)
+
+    def synthesize(self, n: int = 1) -> Any:
+        """``n`` new rows near the decision boundary, to label and pass to :meth:`teach`."""
+        check_count("n", n)
+        material = self._two_class_material("synthesize")
+        self.update()
+        self._trainer, augmenter, sample = self._trainer.ready_to_walk(material)
+        rows = synthesize(
+            self.estimator, augmenter, sample, n, np.random.default_rng(self.query_seed)
+        )
+        return in_container_of(self.X_training if self.X_pool is None else self.X_pool, rows)
+
+    def run(
+        self,
+        oracle: Callable[[np.ndarray], Any],
+        n_instances: int | None = 10,
+        *,
+        budget: int | None = None,
+        target: float | None = None,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> LearningCurve:
+        """Ask ``oracle`` about batches of the kept pool and retrain, until there is reason to stop.
+
+        An exception in the oracle, or Ctrl-C, is passed on and loses no answer already given.
+
+        Parameters
+        ----------
+        oracle : callable
+            From indices to their labels. If it yields them, each is stored as it comes.
+        n_instances : int or None, default=10
+            The size of a batch. None leaves it to the strategy.
+        budget : int, optional
+            The most rows to ask about in this run.
+        target : float, optional
+            Stop at this accuracy on ``X_val`` and ``y_val``, which are scored after each batch.
+        """
+        self._kept_pool()
+        validation = None if X_val is None and y_val is None else (X_val, y_val)
+        return run_loop(self, oracle, n_instances, budget, target, validation)
+
+    def transduce(self) -> pd.DataFrame:
+        """Each row of the kept pool: its ``label``, the ``confidence`` and the ``source``.
+
+        The source is "user", "model", or "nobody" while there is no model. The user's label wins.
+        """
+        pool = self._kept_pool()
+        n_rows = count(pool.rows)
+        labels, confidence = np.full(n_rows, None, dtype=object), np.full(n_rows, np.nan)
+        source = np.full(n_rows, "model" if self.is_trained else "nobody", dtype=object)
+        if self.is_trained:
+            proba = self.predict_proba(pool.rows)
+            labels[:], confidence[:] = self.classes_[proba.argmax(1)], proba.max(1)
+        labels[pool.labelled], confidence[pool.labelled] = pool.labels, 1.0
+        source[pool.labelled] = "user"
+        return pd.DataFrame({"label": labels, "confidence": confidence, "source": source})
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, bootstrap: bool = False) -> "OFALActiveLearner":  # type: ignore[override]
+        """Forget the rows taught so far, and start over with these and the kept pool's answers."""
+        self._taught = None
+        self._add_training_data(X, y)
+        self._trainer = self._trainer.starting_over()
+        return self._fit_to_known(bootstrap)
+
+    def _add_training_data(self, X: Any, y: Any) -> None:
+        new = Examples(*self._read(read_rows(X), y))
+        self._check_columns(new.rows)
+        with restored_on_failure(self):
+            self._taught = new if self._taught is None else self._taught + new
+            self._note_labels(is_correction=False)
+
+    def _fit_to_known(self, bootstrap: bool = False) -> "OFALActiveLearner":  # type: ignore[override]
+        material = self._material()
+        if material is not None and bootstrap:
+            labelled = material.labelled
+            material.labelled = Examples(*self._resampled(labelled.rows, labelled.labels, True))
+        self._trainer = self._trainer.owing()
+        return self._train(material, None, None)
+
+    def _fit_on_new(self, X: Any, y: Any, bootstrap: bool = False) -> "OFALActiveLearner":  # type: ignore[override]
+        # Training goes on where the model can anyway, and on the new rows alone it would forget.
+        return self._fit_to_known(bootstrap)
+
+    def _train(
+        self, material: Material | None, n_rounds: Any, after_round: Callable[[], None] | None
+    ) -> "OFALActiveLearner":
+        if material is None:
+            return self
+
+        def keep(trainer: Trainer) -> None:
+            self._trainer, self.estimator = trainer, trainer.estimator
+            if after_round is not None:
+                after_round()
+
+        recipe = Recipe.of(self)
+        self._trainer.train(material, recipe, self.rounds_per_update, n_rounds, keep, self.verbose)
+        return self
+
+    def _note_labels(self, is_correction: bool) -> None:
+        parts = [] if self._taught is None else [self._taught]
+        if self._pool is not None and len(self._pool.labelled):
+            parts.append(Examples(take(self._pool.rows, self._pool.labelled), self._pool.labels))
+        known = sum(parts[1:], parts[0]) if parts else None
+        if known is not None:
+            find_classes(known.labels)
+        self.X_training, self.y_training = (known.rows, known.labels) if known else (None, None)
+        if is_correction:
+            self._trainer = self._trainer.starting_over()
+            if self._material() is None:
+                self.estimator = self._trainer.template
+        self._trainer = self._trainer.owing()
+
+    def _material(self) -> Material | None:
+        """What there is to train on; nothing, until the model and labels have two classes."""
+        if self.y_training is None or (
+            self._has_one_class() and not is_fitted(self._trainer.template)
+        ):
+            return None
+        labelled = Examples(self.X_training, self.y_training)
+        if self._pool is not None:
+            return Material(labelled, self._pool.rows, self._pool.free, is_queried=True)
+        n_seen = 0 if self._seen_pool is None else count(self._seen_pool)
+        return Material(labelled, self._seen_pool, np.arange(n_seen), is_queried=True)
+
+    def _two_class_material(self, call: str) -> Material:
+        material = self._material()
+        if material is None:
+            raise ValueError(f"{call} needs labels of two classes. Use query and label first.")
+        return material
+
+    def _kept_pool(self) -> Pool:
+        if self._pool is None:
+            raise ValueError(
+                "This learner keeps no pool. Pass X_pool to its constructor or call add_rows; or "
+                "pass the pool to each query, and answer with teach."
+            )
+        return self._pool
+
+    def _see_pool(self, rows: Rows) -> None:
+        rows = read_rows(rows, "X_pool") if rows.ndim < 2 else rows
+        self._check_columns(rows)
+        self._seen_pool = rows
+
+    def _check_columns(self, rows: Rows) -> None:
+        for known in (self.X_training, self._pool.rows if self._pool else None):
+            if known is not None:
+                check_same_columns(known, rows)
+
+    def _strategy(self) -> Callable[..., Any]:
+        if self.is_trained or self.query_strategy is uniform_sampling:
+            return self.query_strategy
+        return first_batch_sampling
+
+    def _n_answers(self) -> int:
+        return len(self._taught or ()) + (len(self._pool.answers) if self._pool else 0)
+
+    def __sklearn_clone__(self) -> "OFALActiveLearner":
+        # The constructor trains a copy of the estimator, which scikit-learn's own clone forbids.
+        taught = self._taught
+        return type(self)(
+            **self.get_params(deep=False)
+            | {
+                "estimator": copy.deepcopy(self._trainer.template)
+                if is_fitted(self._trainer.template) and not taught
+                else clone(self._trainer.template),
+                "X_training": taught.rows if taught else None,
+                "y_training": taught.labels if taught else None,
+            }
+        )
