@@ -1,0 +1,162 @@
+"""Does OFAL help on my data? The same splits for it, its controls and scikit-learn's best few."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from scipy import stats
+from sklearn.base import clone
+from tqdm.auto import tqdm
+
+from ofal_sklearn.data.labels import (
+    merge_labels,
+    read_partial_labels,
+    require_two_classes,
+)
+from ofal_sklearn.data.rows import Rows, check_same_columns, count, read_rows, take
+from ofal_sklearn.evaluation.peers import default_peers
+from ofal_sklearn.evaluation.splits import LabelledKFold
+from ofal_sklearn.models.runtime import draw_seed
+from ofal_sklearn.oracle_free.classifier import OFALClassifier
+
+OFAL, LABELS_ONLY, NO_WALK = "OFAL", "labels only", "pseudo-labels, no walk"
+BETTER, WORSE, UNCLEAR = "OFAL is better", "OFAL is worse", "no clear difference"
+N_RESAMPLES = 10_000
+
+
+def compare(
+    X: Any,
+    y: Any,
+    X_test: Any = None,
+    y_test: Any = None,
+    *,
+    estimator: OFALClassifier | None = None,
+    n_splits: int = 5,
+    unlabelled: Any = -1,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+    verbose: bool = False,
+) -> pd.DataFrame:
+    """Score OFAL beside the same network without the pool or the walk, and scikit-learn's best few.
+
+    Parameters
+    ----------
+    X, y
+        As for :meth:`OFALClassifier.fit`.
+    X_test, y_test : optional
+        Rows to score on. Without them, each labelled row is scored once, by :class:`LabelledKFold`.
+    estimator : OFALClassifier, optional
+        The settings to try. By default, the defaults.
+    n_splits : int, default=5
+        Folds, where there is no test set; at most one for each label.
+    unlabelled : default=-1
+    n_jobs : int, optional
+        Fits to run at once, through joblib and whichever backend is active.
+    random_state : int, RandomState or None, default=0
+    verbose : bool, default=False
+
+    Returns
+    -------
+    DataFrame
+        A row for each method, with its ``accuracy``; OFAL's ``gain`` over it; the ``gain_low`` and
+        ``gain_high`` ends of a 95% paired bootstrap interval over the ``n_scored`` rows; and a
+        ``verdict``, which is "no clear difference" unless both that interval and an exact sign test
+        rule out a tie. The interval covers the choice of scored rows, not of labels or seeds.
+    """
+    rows, seed = read_rows(X), draw_seed(random_state)
+    is_labelled, labels = read_partial_labels(y, count(rows), unlabelled)
+    require_two_classes(labels, is_labelled, unlabelled)
+    targets = np.full(count(rows), None, dtype=object)
+    targets[is_labelled] = labels
+
+    if X_test is None and y_test is None:
+        splitter = LabelledKFold(
+            min(n_splits, len(labels)), shuffle=True, random_state=seed, unlabelled=None
+        )
+        folds = [test for _, test in splitter.split(rows, targets)]
+        truth = np.concatenate([targets[test] for test in folds])
+        splits = [(test, take(rows, test)) for test in folds]
+        for test in folds:
+            if len(set(np.delete(targets, test)) - {None}) < 2:
+                raise ValueError(
+                    "y has too few labels to hold any out. Label at least two rows of each of two "
+                    "classes, or pass X_test and y_test."
+                )
+    else:
+        test_rows, truth = _test_set(rows, labels, X_test, y_test, unlabelled)
+        splits = [(np.empty(0, dtype=int), test_rows)]
+
+    methods = _methods(estimator, seed)
+    jobs = [
+        delayed(_fit_and_predict)(method, rows, targets, *split)
+        for method in methods.values()
+        for split in splits
+    ]
+    predictions = Parallel(n_jobs)(tqdm(jobs, desc="fits", disable=not verbose))
+    is_right = np.concatenate(predictions).reshape(len(methods), -1) == truth
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        [_paired(is_right[0], other, rng) for other in is_right],
+        index=pd.Index(methods, name="method"),
+    )
+    table.loc[OFAL, ["gain", "gain_low", "gain_high", "verdict"]] = [np.nan, np.nan, np.nan, ""]
+    return table
+
+
+def _test_set(
+    rows: Rows, labels: np.ndarray, X_test: Any, y_test: Any, unlabelled: Any
+) -> tuple[Rows, np.ndarray]:
+    if X_test is None or y_test is None:
+        raise ValueError("Only one of X_test and y_test was given. Pass both, or neither.")
+    test_rows = read_rows(X_test, "X_test")
+    check_same_columns(rows, test_rows)
+    is_scored, truth = read_partial_labels(y_test, count(test_rows), unlabelled, "y_test")
+    if not len(truth):
+        raise ValueError("y_test has no label to score against. Pass some labelled rows.")
+    merge_labels(labels, truth, "y with y_test")
+    return take(test_rows, np.flatnonzero(is_scored)), truth
+
+
+def _methods(estimator: OFALClassifier | None, seed: int) -> dict[str, Any]:
+    if estimator is not None and not isinstance(estimator, OFALClassifier):
+        raise ValueError(
+            f"estimator={estimator!r} is not valid. Pass OFALClassifier(estimator=...) or None."
+        )
+    ofal = OFALClassifier() if estimator is None else clone(estimator)
+    ofal.set_params(
+        unlabelled=None, random_state=seed if ofal.random_state is None else ofal.random_state
+    )
+    return {
+        OFAL: ofal,
+        LABELS_ONLY: clone(ofal).set_params(use_pool=False),
+        NO_WALK: clone(ofal).set_params(walk=False),
+        **default_peers(seed, unlabelled=None),
+    }
+
+
+def _fit_and_predict(
+    method: Any, rows: Rows, targets: np.ndarray, held_out: np.ndarray, test_rows: Rows
+) -> np.ndarray:
+    # Held-out rows stay in the pool without their labels, so a large pool need not be copied.
+    visible = targets.copy()
+    visible[held_out] = None
+    return clone(method).fit(rows, visible).predict(test_rows).astype(object)
+
+
+def _paired(ours: np.ndarray, theirs: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
+    n_rows, wins, losses = len(ours), np.sum(ours & ~theirs), np.sum(theirs & ~ours)
+    # Resampling rows only changes how many are wins, losses and ties.
+    chances = np.array([wins, losses, n_rows - wins - losses]) / n_rows
+    resampled = rng.multinomial(n_rows, chances, size=N_RESAMPLES)
+    low, high = np.quantile((resampled[:, 0] - resampled[:, 1]) / n_rows, [0.025, 0.975])
+    # With a handful of disagreements, the bootstrap alone is too sure of itself.
+    is_clear = low * high > 0 and stats.binomtest(wins, wins + losses).pvalue < 0.05
+    return {
+        "accuracy": theirs.mean(),
+        "gain": (wins - losses) / n_rows,
+        "gain_low": low,
+        "gain_high": high,
+        "verdict": (BETTER if wins > losses else WORSE) if is_clear else UNCLEAR,
+        "n_scored": n_rows,
+    }
