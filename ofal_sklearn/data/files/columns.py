@@ -13,7 +13,7 @@ from ofal_sklearn.data.files.spelling import fold
 
 # Among numbers and dates these mean "no value". In a column of text, "NA" is Namibia.
 _NO_VALUE = (
-    r"(?i)|-+|\?|\.|n/?a|n\.a\.|-?nan|nat|null|none|missing|<na>"
+    r"(?i)|-+|\?|\.|n/?a|n\.a\.|-?nan|nat|null|none|missing|unknown|<na>"
     r"|#(?:n/a|div/0!|value!|ref!|num!|name\?|null!)"
 )
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -24,8 +24,11 @@ _DATE = (
 )
 # Counting from the spreadsheets' day zero, a date that lost its format keeps its value.
 _DAY_ZERO = pd.Timestamp("1899-12-30", tz="UTC")
-# Up to this share of words among numbers are slips. More make a category, like 2, 3, "5 or more".
-_MAX_SHARE_OF_SLIPS = 0.01
+# Up to this share, words among numbers are slips to be corrected. More of them make the column a
+# category, and sooner among a few levels (2, 3, "5 or more") than among measurements.
+_SLIPS_AMONG_LEVELS = 0.01
+_SLIPS_AMONG_MEASUREMENTS = 0.1
+_MAX_LEVELS = 20
 
 
 def convert_columns(
@@ -47,7 +50,12 @@ def convert_columns(
         The type of each column.
     """
     cells = grid.cells
-    numbers = {name: parse_numbers(cells[name]) for name in wanted if wanted[name] != "text"}
+    stored = {} if grid.stored_as_number is None else grid.stored_as_number
+    numbers = {
+        name: parse_numbers(cells[name], stored.get(name))
+        for name in wanted
+        if wanted[name] != "text"
+    }
     types = {name: wanted[name] or _infer_type(cells[name], numbers[name]) for name in wanted}
     table_marks = frozenset().union(
         *(numbers[name].decimal_marks for name in types if types[name] == "number")
@@ -73,7 +81,8 @@ def _infer_type(cells: pd.Series, numbers: Numbers) -> ColumnType:
     n_dates = others.str.fullmatch(_DATE).sum()
     n_words = len(others) - n_dates
     n_values = n_numbers + n_dates
-    if n_words >= n_values or n_words > max(1, _MAX_SHARE_OF_SLIPS * n_values):
+    share = _SLIPS_AMONG_LEVELS if cells.nunique() <= _MAX_LEVELS else _SLIPS_AMONG_MEASUREMENTS
+    if n_words > max(1, share * n_values) or n_words >= n_values:
         return "text"
     return "date" if n_dates >= n_numbers else "number"
 
@@ -84,9 +93,6 @@ def _settle_ambiguous(
     """Decide whether 1,234 is about one or about a thousand, from the cells around it."""
     marks = numbers.ambiguous_mark
     evidence = numbers.decimal_marks or table_marks
-    if grid.separator is None:
-        # Cells stored as numbers are printed with a point, whatever their author would type.
-        marks, evidence = marks[marks == ","], evidence - {"."}
     if marks.empty:
         return numbers.values
     if decimal is None and len(evidence) == 1:

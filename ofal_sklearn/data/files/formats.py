@@ -46,14 +46,17 @@ class Grid:
     cells : DataFrame
         Indexed by the row numbers that a spreadsheet would show.
     separator : str or None
-        A text file's separator. None for formats that store numbers as numbers.
+        A text file's separator.
     notes : list of str
+    stored_as_number : DataFrame of bool or None
+        In Excel and Parquet files, the cells that were numbers rather than typed text.
     """
 
     path: Path
     cells: pd.DataFrame
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
+    stored_as_number: pd.DataFrame | None = None
 
 
 def load_grid(path: Path, options: ReadOptions) -> Grid:
@@ -73,13 +76,21 @@ def load_grid(path: Path, options: ReadOptions) -> Grid:
             f"({getattr(error, 'strerror', None) or error})",
             "Check its name, or export it again.",
         ) from error
-    grid.cells = pd.DataFrame({name: _clean(column) for name, column in grid.cells.items()})
-    grid.cells.index = pd.RangeIndex(1, len(grid.cells) + 1)
+    cells = grid.cells.set_axis(pd.RangeIndex(1, len(grid.cells) + 1))
+    grid.cells = pd.DataFrame({name: _clean(column) for name, column in cells.items()}, cells.index)
+    if grid.separator is None:
+        grid.stored_as_number = pd.DataFrame({name: _is_number(cells[name]) for name in cells})
     return grid
 
 
 def _clean(column: pd.Series) -> pd.Series:
     return unescape_formulas(column.astype("str").fillna("").str.strip())
+
+
+def _is_number(column: pd.Series) -> pd.Series:
+    if column.dtype == object:
+        return column.map(pd.api.types.is_number)
+    return pd.Series(pd.api.types.is_numeric_dtype(column), column.index)
 
 
 def _check_size(path: Path, n_rows: int, n_columns: int) -> None:
@@ -142,12 +153,11 @@ def _load_workbook(path: Path, wanted: str | None) -> Grid:
             raise DataFileError(
                 path, f"there is no sheet {wanted!r}", f"Choose from {listed(names)}."
             )
-        for name in candidates:
-            cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
-            if not cells.empty:
-                break
+        sheets = pd.read_excel(book, candidates, header=None, dtype=object, na_filter=False)
+    # The first sheet is often a cover or a list of remarks.
+    name, cells = max(sheets.items(), key=lambda sheet: sheet[1].size)
     _check_size(path, *cells.shape)
-    note = f"Read the sheet {name!r} of {listed(names)}. The sheet option chooses another."
+    note = f"Read {name!r}, the largest of the sheets {listed(names)}. See the sheet option."
     return Grid(path, cells, notes=[note] if len(names) > 1 and wanted is None else [])
 
 

@@ -61,7 +61,10 @@ def _split_off_header(grid: Grid, expected: set[str]) -> Grid:
     body = body.drop(index=list(not_data))
     body = body.loc[:, (header != "") | (body != "").any(axis=0)]
     names = _column_names(grid.path, header, body)
-    return replace(grid, cells=body.set_axis(names, axis=1), notes=notes)
+    stored = grid.stored_as_number
+    if stored is not None:
+        stored = stored.loc[body.index, body.columns].set_axis(names, axis=1)
+    return replace(grid, cells=body.set_axis(names, axis=1), notes=notes, stored_as_number=stored)
 
 
 def _find_header(sample: pd.DataFrame, expected: set[str]) -> int:
@@ -88,10 +91,11 @@ def _find_header(sample: pd.DataFrame, expected: set[str]) -> int:
 
 
 def _refuse_numbers_as_names(path: Path, header: pd.Series, expected: set[str]) -> None:
-    numbers = parse_numbers(header).values.dropna()
+    numbers = parse_numbers(header).values
+    numbers = numbers[np.isfinite(numbers)]
     # Years, wavelengths and 0, 1, 2 do name columns: they rise in even steps.
     steps = np.diff(numbers)
-    is_scale = len(steps) > 0 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=0.05)
+    is_scale = len(steps) > 1 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=0.05)
     is_named = expected.intersection(map(fold, header))
     if 2 * len(numbers) >= len(header) and not is_scale and not is_named:
         raise DataFileError(

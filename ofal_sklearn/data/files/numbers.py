@@ -31,8 +31,12 @@ class Numbers:
     decimal_marks: frozenset[str]
 
 
-def parse_numbers(cells: pd.Series) -> Numbers:
-    """Read each cell as a number, with or without grouped thousands, a currency or ``%``."""
+def parse_numbers(cells: pd.Series, stored_as_number: pd.Series | None = None) -> Numbers:
+    """Read each cell as a number, with or without grouped thousands, a currency or ``%``.
+
+    Cells that the file stored as numbers are never ambiguous, and do not tell which decimal mark
+    their author types.
+    """
     cells = cells.astype("str")
     is_plain = cells.str.fullmatch(_PLAIN)
     if (is_plain | (cells == "")).all():  # by far the most common case, and several times faster
@@ -50,11 +54,12 @@ def parse_numbers(cells: pd.Series) -> Numbers:
         )
         values /= scale
 
-    is_ambiguous = cells.str.fullmatch(_AMBIGUOUS)
+    is_typed = True if stored_as_number is None else ~stored_as_number
+    is_ambiguous = cells.str.fullmatch(_AMBIGUOUS) & is_typed
     decimal_marks = frozenset(
         mark
         for mark, other in (".,", ",.")
-        if (readable[mark] & ~readable[other] & ~is_ambiguous).any()
+        if (readable[mark] & ~readable[other] & ~is_ambiguous & is_typed).any()
     )
     return Numbers(values, cells[is_ambiguous].str.slice(-4, -3), decimal_marks)
 

@@ -55,7 +55,7 @@ def read_dataset(
         A label that means "no label", besides an empty cell and ``?``. In an ``.npz`` file, NaN
         does, and so does -1 unless the only other label is 1.
     sheet : str, optional
-        The sheet of a workbook. By default the first that is not empty.
+        The sheet of a workbook. By default the largest.
     encoding : str, optional
         The encoding of a text file. Detected by default.
     decimal : {".", ","}, optional

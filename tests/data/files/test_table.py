@@ -93,14 +93,19 @@ def test_a_guessed_encoding_is_reported_and_can_be_overruled(read_text):
 
 def test_a_workbook_reads_alike(tmp_path):
     with pd.ExcelWriter(tmp_path / "data.xlsx") as book:
-        pd.DataFrame().to_excel(book, sheet_name="Empty")
+        pd.DataFrame({"About": ["A survey"]}).to_excel(book, sheet_name="Cover")
         TYPED.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
         book.sheets["Data"]["A1"] = "Shop survey"
         TYPED.head(2).to_excel(book, sheet_name="Part", index=False)
     assert_is_the_sample(read_dataset(tmp_path / "data.xlsx"))
     assert read_dataset(tmp_path / "data.xlsx", sheet="part").ids == ["a1", "a2"]
-    with pytest.raises(DataFileError, match="no sheet 'x'.*'Empty', 'Data', 'Part'"):
+    with pytest.raises(DataFileError, match="no sheet 'x'.*'Cover', 'Data', 'Part'"):
         read_dataset(tmp_path / "data.xlsx", sheet="x")
+
+
+def test_a_workbook_tells_typed_numbers_from_stored_ones(tmp_path):
+    pd.DataFrame({"x": [1.234, "1.234", "2,5", 0.5]}).to_excel(tmp_path / "a.xlsx", index=False)
+    assert list(read_dataset(tmp_path / "a.xlsx").X["x"]) == [1.234, 1234, 2.5, 0.5]
 
 
 def test_parquet_reads_alike(tmp_path):
@@ -149,6 +154,11 @@ def test_text_that_never_repeats_names_the_rows(read_text):
     assert data.ids[-1] == "person 29"
     assert data.schema.columns == {"x": "number", "country": "text"}
     assert set(data.X["country"]) == {"na"}
+
+
+def test_a_few_words_do_not_turn_measurements_into_a_category(read_text):
+    with pytest.raises(DataFileError, match="row 42, column 'x': '<5' is not a number"):
+        read_text("x,y\n" + "".join(f"{i},1\n" for i in range(40)) + "<5,1\n" * 3)
 
 
 def test_frequent_words_among_numbers_make_a_category(read_text):
