@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 .PHONY: demo install test test-slow test-all lint
 
 demo: $(INSTALLED)
-	$(BIN)/python examples/demo.py
+	$(BIN)/ofal demo
 
 install: $(INSTALLED)
 

@@ -13,3 +13,6 @@ from .models.vae import VAE as VAE
 from .oracle_free.augmentation import Augmentation as Augmentation
 from .oracle_free.augmenter import OFALAugmenter as OFALAugmenter
 from .oracle_free.classifier import OFALClassifier as OFALClassifier
+from .project.project import Project as Project
+from .storage import load as load
+from .storage import save as save

@@ -4,7 +4,7 @@ import base64
 import io
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import jinja2
 from PIL import Image
@@ -22,9 +22,12 @@ _TEMPLATES = jinja2.Environment(
 _MAX_LOSSLESS_SIDE = 128
 
 
-def write_page(path: str | os.PathLike[str], template: str, **values: Any) -> None:
+def write_page(path: str | os.PathLike[str] | TextIO, template: str, **values: Any) -> None:
     """Fill a template from ``templates/`` with `values`, escaping them, and write the page."""
     page = _TEMPLATES.get_template(template).render(values)
+    if not isinstance(path, str | os.PathLike):
+        path.write(page)
+        return
     try:
         Path(path).write_text(page, encoding="utf-8")
     except OSError as error:
