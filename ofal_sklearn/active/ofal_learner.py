@@ -348,9 +348,9 @@ class OFALActiveLearner(ActiveLearner):
             return None
         labelled = Examples(self.X_training, self.y_training)
         if self._pool is not None:
-            return Material(labelled, self._pool.rows, self._pool.free, is_queried=True)
+            return Material(labelled, self._pool.rows, self._pool.free)
         n_seen = 0 if self._seen_pool is None else count(self._seen_pool)
-        return Material(labelled, self._seen_pool, np.arange(n_seen), is_queried=True)
+        return Material(labelled, self._seen_pool, np.arange(n_seen))
 
     def _two_class_material(self, call: str) -> Material:
         material = self._material()

@@ -188,7 +188,7 @@ def _draw_strips(strips: list[Rows], names: list[str], ax: Axes | None) -> Axes:
     )
     aspect = tiles.shape[2] / tiles.shape[3]
     ax.imshow(
-        picture,
+        picture.numpy(),
         extent=(-0.5, n_columns - 0.5, len(strips) - 0.5, -0.5),
         aspect="auto" if is_table else aspect,
         interpolation="nearest",

@@ -20,7 +20,7 @@ from ofal_sklearn.data.transaction import all_or_nothing
 from ofal_sklearn.models.draws import DropoutDraws, rows_at_once
 from ofal_sklearn.models.masks import survey
 from ofal_sklearn.models.networks import add_outputs, build_network, is_built_in
-from ofal_sklearn.models.perturbations import choose_perturbation
+from ofal_sklearn.models.perturbations import choose_perturbation, informed_by_labels
 from ofal_sklearn.models.readout import Readout
 from ofal_sklearn.models.runtime import choose_device, draw_seed, seeded
 from ofal_sklearn.models.training import Source, StepNet, cosine_rates
@@ -48,9 +48,10 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
     n_steps : int or "auto", default="auto"
         Training steps in :meth:`fit`. "auto" grows with the number of rows.
     batch_size : int, default=128
-    learning_rate : float, default=3e-3
-        The peak of AdamW's cosine schedule.
-    weight_decay : float, default=0.01
+    learning_rate : float or "auto", default="auto"
+        The peak of AdamW's cosine schedule. "auto" is 0.01 for the compact CNN and the MLP, and
+        0.003 for any other module.
+    weight_decay : float, default=0.05
     perturbation : "auto", None or callable, default="auto"
         Random changes to each training batch. "auto" chooses them from the data. A callable takes
         and returns a tensor of rows as the module sees them.
@@ -76,8 +77,8 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         *,
         n_steps: int | str = "auto",
         batch_size: int = 128,
-        learning_rate: float = 3e-3,
-        weight_decay: float = 0.01,
+        learning_rate: float | str = "auto",
+        weight_decay: float = 0.05,
         perturbation: Any = "auto",
         verbose: bool = False,
     ) -> None:
@@ -195,6 +196,11 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         self.net_ = StepNet.around(self.net_.module_, ReadoutLoss(self.readout_), self.net_.device)
         self.classes_ = classes
 
+    def adapt_perturbation(self, encoded: Tensor, labels: np.ndarray) -> None:
+        """Let the labels tell an automatic perturbation which columns to spare."""
+        if self.perturbation == "auto":
+            self.perturbation_ = informed_by_labels(self.perturbation_, encoded, labels, self.seed_)
+
     def train(
         self, sources: Sequence[Source], n_steps: int, start: float = 0.0, end: float = 1.0
     ) -> float:
@@ -202,7 +208,7 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         self.n_updates_ += 1
         return self.net_.train_steps(
             sources,
-            cosine_rates(self.learning_rate, n_steps, start, end),
+            cosine_rates(self._peak_rate(), n_steps, start, end),
             seed=self.seed_ + self.n_updates_,
             weight_decay=self.weight_decay,
             perturb=self.perturbation_,
@@ -266,6 +272,8 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
     def _learn(self, rows: Rows, labels: np.ndarray) -> "MCDropoutClassifier":
         encoded = self.encoding_.encode(rows)
         n_replayed = len(self.replay_rows_)
+        if not n_replayed:
+            self.adapt_perturbation(encoded, labels)
         batch_size = min(self.batch_size, max(32, len(labels) + n_replayed))
         # New rows get their share of a batch by number, but enough of it to be learnt.
         n_new = round(batch_size * max(0.25, len(labels) / (len(labels) + n_replayed)))
@@ -293,6 +301,11 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         fewest = 600 if self.encoding_.is_image else 200
         return int(np.clip(20 * n_rows // self.batch_size, fewest, 10_000))
 
+    def _peak_rate(self) -> float:
+        if self.learning_rate != "auto":
+            return float(self.learning_rate)
+        return 0.01 if is_built_in(self.module) and self.module != "paper" else 0.003
+
     def _codes(self, labels: np.ndarray) -> Tensor:
         return torch.from_numpy(np.searchsorted(self.classes_, labels))
 
@@ -300,7 +313,7 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         check_count("n_passes", self.n_passes)
         check_count("n_steps", self.n_steps, auto=True)
         check_count("batch_size", self.batch_size)
-        check_range("learning_rate", self.learning_rate, 0, np.inf)
+        check_range("learning_rate", self.learning_rate, 0, np.inf, auto=True)
         check_range("weight_decay", self.weight_decay, 0, np.inf)
 
     def __sklearn_is_fitted__(self) -> bool:

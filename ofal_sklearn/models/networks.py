@@ -33,7 +33,7 @@ def paper_cnn(shape: tuple[int, ...], n_classes: int) -> nn.Sequential:
     channels, height, width = shape
     if min(height, width) < 6:
         raise ValueError(f"module='paper' needs 6x6 pixels, not {height}x{width}. Pass None.")
-    return nn.Sequential(
+    network = nn.Sequential(
         nn.Conv2d(channels, 32, 3),
         nn.ReLU(inplace=True),
         nn.Conv2d(32, 64, 3),
@@ -42,6 +42,12 @@ def paper_cnn(shape: tuple[int, ...], n_classes: int) -> nn.Sequential:
         nn.ReLU(),
         *_dense_head(64 * ((height - 4) // 2) * ((width - 4) // 2), n_classes, 0.25, 0.5),
     )
+    # Glorot's initialisation, the usual one for this network.
+    for layer in network:
+        if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
+            nn.init.xavier_uniform_(layer.weight)
+            nn.init.zeros_(layer.bias)
+    return network
 
 
 def mlp(shape: tuple[int, ...], n_classes: int) -> nn.Sequential:
@@ -50,11 +56,11 @@ def mlp(shape: tuple[int, ...], n_classes: int) -> nn.Sequential:
         nn.Flatten(),
         nn.Linear(math.prod(shape), 256),
         nn.ReLU(),
-        nn.Dropout(0.2),
-        nn.Linear(256, 256),
+        nn.Dropout(0.1),
+        nn.Linear(256, 128),
         nn.ReLU(),
         nn.Dropout(0.3),
-        nn.Linear(256, n_classes),
+        nn.Linear(128, n_classes),
     )
 
 

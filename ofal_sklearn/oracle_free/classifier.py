@@ -1,5 +1,6 @@
 """The whole method as one scikit-learn classifier."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -128,11 +129,19 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
         return cls(**paper_settings()).set_params(**overrides)
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> "OFALClassifier":
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        X_val: Any = None,
+        y_val: Any = None,
+        after_round: Callable[[Any], None] | None = None,
+    ) -> "OFALClassifier":
         """Train on all rows of ``X``; ``y`` is ``unlabelled``, None or NaN where unknown.
 
         With ``X_val`` and ``y_val``, the round that scores best on them is kept, and training stops
-        once ``patience`` rounds in a row have scored lower.
+        once ``patience`` rounds in a row have scored lower. ``after_round`` is given the model
+        after each round, to watch training without steering it.
         """
         recipe, seed = Recipe.of(self), draw_seed(self.random_state)
         check_count("patience", self.patience)
@@ -150,7 +159,8 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
         )
         rounds = Rounds(estimator, own_augmenter(self.augmenter), recipe, material, seed)
         rounds.plan(material)
-        rounds.run(material, validation, self.patience, verbose=self.verbose)
+        watch = None if after_round is None else lambda: after_round(rounds.student.estimator)
+        rounds.run(material, validation, self.patience, watch, self.verbose)
 
         self.estimator_, self.classes_ = rounds.student.estimator, rounds.student.classes
         self.history_ = pd.DataFrame(rounds.history)

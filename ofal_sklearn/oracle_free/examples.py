@@ -33,8 +33,6 @@ class Material:
     labelled: Examples
     pool: Rows | None
     free: np.ndarray
-    # Rows that were asked about are no fair sample, so their classes' shares mean nothing.
-    is_queried: bool = False
 
 
 @dataclass

@@ -4,37 +4,18 @@ import warnings
 
 import torch
 from torch import Tensor
-from torch.nn import functional
+
+from ofal_sklearn.models.neighbours import nearest_neighbours
 
 N_NEIGHBOURS = 10
-QUERY_ROWS = 256
-GROUP = 16
+N_ITERATIONS = 40
 
 
-def nearest_neighbours(features: Tensor, k: int) -> Tensor:
-    """Each row's ``k`` nearest other rows by Euclidean distance, nearest first."""
-    n_rows = len(features)
-    k = min(k, n_rows - 1)
-    padding = -n_rows % GROUP
-    padded = functional.pad(features, (0, 0, 0, padding))
-    offset = functional.pad(-features.square().sum(1) / 2, (0, padding), value=-torch.inf)
-    n_groups = len(padded) // GROUP
-    members = n_groups * torch.arange(GROUP, device=features.device)
-    found = []
-    for start in range(0, n_rows, QUERY_ROWS):
-        closeness = torch.addmm(offset, features[start : start + QUERY_ROWS], padded.T)
-        closeness.diagonal(start).fill_(-torch.inf)
-        # The k nearest lie in the k groups with the nearest members; a maximum is far cheaper than
-        # a top-k over everything.
-        best_of_group = closeness.view(-1, GROUP, n_groups).amax(1)
-        groups = best_of_group.topk(min(k, n_groups), sorted=False).indices
-        candidates = (groups[:, :, None] + members).flatten(1)
-        found.append(candidates.gather(1, closeness.gather(1, candidates).topk(k).indices))
-    return torch.cat(found)
+def spread(features: Tensor, evidence: Tensor, alpha: float) -> Tensor:
+    """Label spreading (Zhou et al., 2004) of ``evidence``, of shape ``(n_rows, n_classes)``.
 
-
-def spread(features: Tensor, evidence: Tensor, alpha: float, n_iterations: int) -> Tensor:
-    """Label spreading (Zhou et al., 2004) of ``evidence``, of shape ``(n_rows, n_classes)``."""
+    An edge weighs one over the neighbour's rank, which needs no scale for the distances.
+    """
     neighbours = nearest_neighbours(features, N_NEIGHBOURS)
     n_rows, k = neighbours.shape
     rows = torch.arange(n_rows, device=features.device).repeat_interleave(k)
@@ -47,6 +28,6 @@ def spread(features: Tensor, evidence: Tensor, alpha: float, n_iterations: int) 
         warnings.filterwarnings("ignore", "Sparse")
         graph = torch.sparse_coo_tensor(edges, weights, (n_rows, n_rows)).coalesce().to_sparse_csr()
     belief = evidence
-    for _ in range(n_iterations):
+    for _ in range(N_ITERATIONS):
         belief = torch.addmm(evidence, graph, belief)
     return belief

@@ -53,12 +53,14 @@ def fresh_lesson(
     recipe: Recipe,
     material: Material,
     kept: float,
+    n_first_labels: int,
     rng: np.random.Generator,
 ) -> tuple[Lesson, Augmentation]:
     """Label a new working set of the pool, keep the surest part, and walk some of it."""
     size = affordable(material.pool, recipe.working_set, student.encoding.width)
     rows = take(material.pool, sample_positions(material.free, size, rng))
-    guesses = guess_labels(student, material.labelled, rows, kept, recipe.class_shares, rng)
+    first_labels = material.labelled.labels[:n_first_labels]
+    guesses = guess_labels(student, material.labelled, rows, kept, recipe, first_labels, rng)
     # A pool that the caller holds may still contain rows that were taught.
     is_taught = _is_among(rows, [material.labelled], student.encoding)
     guesses = guesses[~is_taught[guesses.positions]]

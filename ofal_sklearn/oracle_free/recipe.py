@@ -12,9 +12,9 @@ from ofal_sklearn.models.vae import VAE
 from ofal_sklearn.oracle_free.augmenter import OFALAugmenter
 
 # What "auto" stands for: rounds, steps before the first round, steps in a round.
-IMAGE_SIZES = (10, 300, 200)
-TABLE_SIZES = (8, 150, 80)
-FIRST_KEPT, LAST_KEPT = 0.3, 0.95
+IMAGE_SIZES = (10, 200, 220)
+TABLE_SIZES = (5, 100, 100)
+FIRST_KEPT, LAST_KEPT = 0.5, 0.97
 # An update of a trained model starts this far down the learning-rate schedule.
 UPDATE_START = 0.3
 
@@ -94,6 +94,8 @@ class Recipe:
         n_rounds, initial_steps, round_steps = IMAGE_SIZES if is_image else TABLE_SIZES
         # Thousands of labels need more steps just to be seen a few times each.
         stretch = float(np.clip(n_labels / 3_000, 1, 10))
+        if is_image:
+            initial_steps = int(np.clip(n_labels, initial_steps, 5 * initial_steps))
         usual = (n_rounds, round(initial_steps * stretch), round(round_steps * stretch))
         given = (self.n_rounds, self.initial_steps, self.round_steps)
         return [auto if size == "auto" else size for size, auto in zip(given, usual, strict=True)]
@@ -104,7 +106,7 @@ def default_augmenter(estimator: Any, encoding: Encoding, n_classes: int) -> OFA
     n_walks = 400 if isinstance(estimator, MCDropoutClassifier) else 100
     device = getattr(estimator, "device", "auto")
     return OFALAugmenter(
-        VAE(n_steps=600 if encoding.is_image else 200, device=device),
+        VAE(n_steps=300 if encoding.is_image else 200, device=device),
         n_per_class=max(1, n_walks // n_classes),
         step_size=0.4,
         max_steps=10,
@@ -118,7 +120,12 @@ def paper_settings() -> dict[str, Any]:
     """The protocol of the paper's section 4.1, as parameters of an estimator."""
     return {
         "estimator": MCDropoutClassifier(
-            "paper", n_passes=16, learning_rate=1e-3, weight_decay=0.0, perturbation=None
+            "paper",
+            n_passes=16,
+            batch_size=64,
+            learning_rate=3e-3,
+            weight_decay=0.0,
+            perturbation=None,
         ),
         "augmenter": OFALAugmenter(
             confidence=0.99,
@@ -128,7 +135,7 @@ def paper_settings() -> dict[str, Any]:
             log_uncertainty=False,
         ),
         "n_rounds": 12,
-        "initial_steps": 600,
+        "initial_steps": 800,
         "round_steps": 150,
         "pseudo_labels": "frozen",
         "label_smoothing": 0.0,

@@ -51,6 +51,8 @@ class Rounds:
             self.student.estimator, self.student.encoding, len(self.student.classes)
         )
         self.has_seen_pool = bool(len(material.free))
+        # Labels that come later were chosen by queries, and say nothing of the classes' shares.
+        self.n_first_labels = len(material.labelled)
         self.is_prepared = False
         self.holdings = Holdings.empty(material.labelled)
         self.pending: list[Round] = []
@@ -65,6 +67,9 @@ class Rounds:
             # Refitted from nothing, it needs one fit on the labels as they are now, and no more.
             with_pool = [plan for plan in self.pending if plan.uses_pool and len(material.free)]
             self.pending = [Round(0, 0, 1), *with_pool]
+        elif self.is_trained and not self.history:
+            # A model that came trained is round 0, so that it too is on record and can be best.
+            self.pending = [Round(0, 0, 1), *self.pending]
 
     def usual_n_rounds(self, material: Material) -> int:
         """The recipe's number of rounds."""
@@ -84,7 +89,7 @@ class Rounds:
         verbose: bool = False,
     ) -> None:
         """Run the pending rounds. With ``validation``, stop early and go back to the best one."""
-        self.student = self.student.knowing(material.labelled.labels)
+        self.student = self.student.knowing(material.labelled)
         best_score, best, n_worse = -1.0, None, 0
         for _ in tqdm(range(len(self.pending)), desc="rounds", disable=not verbose):
             self._run_next(material, validation)
@@ -156,7 +161,7 @@ class Rounds:
             held += Holdings.of(augmentation)
             return held.lesson(material.labelled), held, augmentation
         lesson, augmentation = fresh_lesson(
-            self.student, augmenter, self.recipe, material, plan.kept, rng
+            self.student, augmenter, self.recipe, material, plan.kept, self.n_first_labels, rng
         )
         return lesson, Holdings.of(augmentation), augmentation
 

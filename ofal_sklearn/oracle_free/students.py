@@ -19,7 +19,8 @@ from ofal_sklearn.oracle_free.examples import Examples, Lesson
 from ofal_sklearn.oracle_free.recipe import Recipe, Round
 
 # The parts of a batch that go to the user's labels, pseudo-labels and generated rows.
-BATCH_MIX = (3, 9, 4)
+FEW_LABELS_MIX, MANY_LABELS_MIX = (4, 9, 3), (6, 8, 2)
+MANY_LABELS = 500
 
 
 @dataclass
@@ -36,10 +37,11 @@ class NetworkStudent:
     def classes(self) -> np.ndarray:
         return self.estimator.classes_
 
-    def knowing(self, labels: np.ndarray) -> "NetworkStudent":
-        """This student, with an output for each of ``labels``."""
+    def knowing(self, labelled: Examples) -> "NetworkStudent":
+        """This student, ready to be trained on these labels, some of which may be new classes."""
         network = self.estimator.fork()
-        network.add_classes(labels)
+        network.add_classes(labelled.labels)
+        network.adapt_perturbation(self.encoding.encode(labelled.rows), labelled.labels)
         return NetworkStudent(network)
 
     def forgetful(self, classes: np.ndarray) -> "NetworkStudent":
@@ -56,11 +58,16 @@ class NetworkStudent:
         self, lesson: Lesson, plan: Round, recipe: Recipe, seed: int
     ) -> tuple["NetworkStudent", float]:
         """A copy that has trained on ``lesson``, and its final loss."""
+        if not plan.n_steps:
+            return self, np.nan
         parts = [lesson.labelled, lesson.pseudo, lesson.generated]
         sizes = np.array([len(part) for part in parts])
+        mix, batch_size = sizes, min(self.estimator.batch_size, max(32, sizes.sum()))
         # The paper trains on one growing set; fresh pseudo-labels would drown the labels in it.
-        mix = sizes if recipe.is_frozen else np.where(sizes, BATCH_MIX, 0)
-        batch_size = min(self.estimator.batch_size, max(32, sizes.sum()))
+        if not recipe.is_frozen:
+            mix = np.where(sizes, FEW_LABELS_MIX if sizes[0] < MANY_LABELS else MANY_LABELS_MIX, 0)
+            if not sizes[1]:
+                batch_size = min(batch_size, self.estimator.batch_size // 2)
         sources = [
             Source(
                 self.encoding.encode(part.rows),
@@ -88,7 +95,7 @@ class EstimatorStudent:
     encoding: Encoding
     classes: np.ndarray
 
-    def knowing(self, labels: np.ndarray) -> "EstimatorStudent":
+    def knowing(self, labelled: Examples) -> "EstimatorStudent":
         return self
 
     def forgetful(self, classes: np.ndarray) -> "EstimatorStudent":

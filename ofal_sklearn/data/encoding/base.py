@@ -34,7 +34,7 @@ class Encoding(ABC):
         """Rows as a tensor of shape ``(n, *shape)``."""
         chunks = chunk_slices(rows, self.width)
         if len(chunks) == 1:
-            return torch.from_numpy(self._encode(take(rows, chunks[0])))
+            return torch.from_numpy(self._encode(take(rows, chunks[0]))).contiguous()
         encoded = torch.empty((count(rows), *self.shape), dtype=torch.float32)
         for chunk in chunks:
             encoded[chunk] = torch.from_numpy(self._encode(take(rows, chunk)))

@@ -5,6 +5,7 @@ import pandas as pd
 import scipy.sparse as sp
 import torch
 from pandas.api import types
+from sklearn.preprocessing import FunctionTransformer
 from torch import Tensor
 
 from ofal_sklearn.data.encoding.base import Encoding, cast, widened
@@ -27,7 +28,7 @@ class TableEncoding(Encoding):
                     self.others[position] = kind(column)
         self.numeric = np.setdiff1d(np.arange(self.n_columns), list(self.others)).astype(int)
         numbers = self._numbers(sample)
-        self.scaler = ColumnScaler(numbers)
+        self.scaler = ColumnScaler(numbers) if len(self.numeric) else FunctionTransformer()
         self.whole_numbers = ((numbers == np.rint(numbers)) | np.isnan(numbers)).all(0)
         encoded = self._encode(sample)
         self.shape = encoded.shape[1:]
