@@ -17,7 +17,7 @@ from ofal_sklearn.evaluation.report_facts import Batch, HeldOut, advise, doubted
 from ofal_sklearn.evaluation.report_rows import has_pictures, show_pairs, show_rows
 from ofal_sklearn.oracle_free.classifier import OFALClassifier
 
-N_DOUBTED = 10
+N_DOUBTED = 12
 
 
 def write_report(

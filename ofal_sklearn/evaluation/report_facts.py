@@ -28,6 +28,7 @@ MAX_TRAINING_LABELS = 5_000
 MAX_FEATURES = 64
 # Below these, a doubling of the labels and a batch of answers count as having changed nothing.
 FLAT_GAIN, SETTLED_SHARE = 0.01, 0.02
+FORESEEN_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -102,21 +103,29 @@ def advise(held_out: HeldOut | None, batches: Sequence[Batch], n_free: int) -> t
     """Whether more labels still seem to pay, and why."""
     if n_free == 0:
         return "Every row has an answer.", "There is nothing left to ask about."
+    last = batches[-1] if batches and batches[-1].n_checked >= FEWEST_LABELS else None
+    is_settled, of_batch = True, ""
+    if last is not None and last.changed is not None:
+        is_settled = last.changed < SETTLED_SHARE
+        of_batch = (
+            f"The model foresaw {last.n_foreseen} of the last {last.n_checked} answers, and they "
+            f"changed {last.changed:.1%} of its predictions. "
+        )
+        # This is the model itself on its hardest rows, which outweighs any stand-in.
+        if is_settled and last.n_foreseen >= FORESEEN_SHARE * last.n_checked:
+            return "More labels no longer seem to pay much.", of_batch.strip()
     if held_out is None:
         return "More labels will pay.", "There are too few so far to measure anything by."
     half = int(np.argmin(np.abs(np.array(held_out.sizes) - held_out.sizes[-1] / 2)))
     steps = held_out.is_right[-1].astype(float) - held_out.is_right[half]
     gain, error = steps.mean(), steps.std() / np.sqrt(len(steps))
     why = (
-        f"From {held_out.sizes[half]:,} to {held_out.sizes[-1]:,} labels, held-out accuracy went "
-        f"from {held_out.accuracy[half]:.0%} to {held_out.accuracy[-1]:.0%}."
+        f"{of_batch}From {held_out.sizes[half]:,} to {held_out.sizes[-1]:,} labels, a simpler "
+        f"model went from {held_out.accuracy[half]:.0%} to {held_out.accuracy[-1]:.0%} right."
     )
-    changed = batches[-1].changed if batches else None
-    if changed is not None:
-        why += f" The last batch of answers changed {changed:.1%} of the predictions."
     if gain > max(FLAT_GAIN, error):
         return "More labels still seem to pay.", why
-    if gain + error < 2 * FLAT_GAIN and (changed is None or changed < SETTLED_SHARE):
+    if gain + error < 2 * FLAT_GAIN and is_settled:
         return "More labels no longer seem to pay much.", why
     return "It is too early to tell whether more labels pay.", why
 
@@ -138,10 +147,12 @@ def verdict(comparison: pd.DataFrame) -> str:
 
 def _against(row: Any, name: str) -> str:
     wording = {BETTER: "It is better than", WORSE: "It is worse than"}
+    # The sign test can overrule an interval that leaves out zero.
+    is_overruled = row["verdict"] not in wording and row["gain_low"] * row["gain_high"] > 0
     return (
         f"{wording.get(row['verdict'], 'There is no clear difference from')} {name}: "
         f"{100 * row['gain']:+.1f} points (95% interval {100 * row['gain_low']:+.1f} to "
-        f"{100 * row['gain_high']:+.1f})."
+        f"{100 * row['gain_high']:+.1f}){', but on too few rows to be sure' * bool(is_overruled)}."
     )
 
 

@@ -6,11 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from ofal_sklearn.data.files.errors import DataFileError, counted
+from ofal_sklearn.data.files.dataset import Dataset
+from ofal_sklearn.data.files.errors import DataFileError, counted, listed
 from ofal_sklearn.data.files.spelling import name_classes
 from ofal_sklearn.data.files.todo import read_answers
 from ofal_sklearn.project.file import log
 from ofal_sklearn.project.work import Answers, Work
+
+# Up to this many, labels such as 1.1 and 1.2 may well be the codes of classes.
+MOST_NUMBERED_CLASSES = 20
 
 
 def read_given(
@@ -34,6 +38,19 @@ def read_given(
     return answers
 
 
+def refuse_amounts(dataset: Dataset) -> None:
+    """Refuse labels that are measurements. Files hold classes as text, which would hide it."""
+    names = pd.Series(dataset.schema.classes, dtype=object)
+    numbers = pd.to_numeric(names.str.replace(",", "."), errors="coerce")
+    hardly_repeat = len(names) > max(MOST_NUMBERED_CLASSES, pd.notna(dataset.y).sum() / 2)
+    if hardly_repeat and numbers.notna().all() and (numbers % 1 != 0).any():
+        raise DataFileError(
+            dataset.path,
+            f"the labels are continuous amounts ({listed(names, 3)}), not classes",
+            "Bin them into classes, or choose another label column.",
+        )
+
+
 def check_todo_file(path: Path, work: Work, overwrite: bool) -> None:
     """Refuse a place for the next to-do file where it would destroy someone's labelling."""
     if path.suffix.lower() != ".csv":
@@ -46,6 +63,7 @@ def check_todo_file(path: Path, work: Work, overwrite: bool) -> None:
     except DataFileError as error:
         problem = f"it exists, and is no to-do file that this project can read ({error.problem})"
         raise DataFileError(path, problem, f"Move it, {otherwise}") from error
-    if untaught := {*read.labels, *read.cannot_tell} - work.learner.answers_.keys():
+    given = {**dict.fromkeys(read.cannot_tell), **read.labels}
+    if untaught := given.items() - work.learner.answers_.items():
         problem = f"it holds {counted(len(untaught), 'answer')} not yet taught"
         raise DataFileError(path, problem, f"Teach it first, {otherwise}")

@@ -20,7 +20,7 @@ from ofal_sklearn.evaluation.labelling_page import write_labelling_page
 from ofal_sklearn.evaluation.report import write_report
 from ofal_sklearn.evaluation.report_rows import has_pictures
 from ofal_sklearn.models.embedder import ImageEmbedder
-from ofal_sklearn.project.answers import check_todo_file, read_given
+from ofal_sklearn.project.answers import check_todo_file, read_given, refuse_amounts
 from ofal_sklearn.project.file import Stamp, locked, log, refuse_overwriting, stamp_of
 from ofal_sklearn.project.predictions import features_of, predict_rows
 from ofal_sklearn.project.source import Source
@@ -89,6 +89,7 @@ class Project:
         settings = {"random_state": 0, **(settings or {})}
         dataset = _read(data, options)
         refuse_overwriting(path, dataset.path)
+        refuse_amounts(dataset)
         if embedder is None and dataset.schema.kind == "images":
             embedder = ImageEmbedder()
         if embedder is not None and not has_pictures(dataset):
@@ -207,7 +208,7 @@ class Project:
         with self._changing():
             work, options = self._work, self._work.source.options | read_options
             dataset = self._read_alike(data, options)
-            source = Source.of(dataset, options, self.path)
+            source = Source.of(dataset, options | {"like": dataset.schema}, self.path)
             if (work.source.rows_of(dataset) < 0).all():
                 raise DataFileError(
                     data, f"none of its rows is in {self.path.name}", "Begin a project with fit."
@@ -293,7 +294,7 @@ class Project:
 
     def _own_data(self) -> Dataset:
         source = self._work.source
-        dataset = read_dataset(source.find(self.path), like=source.schema, **source.options)
+        dataset = read_dataset(source.find(self.path), **source.options)
         if changes := source.changes_in(dataset):
             raise DataFileError(
                 dataset.path,

@@ -13,6 +13,7 @@ from ofal_sklearn.storage.archive import Contents
 
 Node: TypeAlias = dict[str, Any]
 
+_PLAIN = {type(None), bool, int, str}
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
 
@@ -42,12 +43,12 @@ class Packer:
     def pack(self, value: Any) -> Any:
         """``value`` as JSON. Only plain data is written in place; the rest is a ``ref``."""
         kind = type(value)
-        if value is None or kind in (bool, int, str):
+        if kind in _PLAIN:
             return value
         if kind is float:
             return value if math.isfinite(value) else {"float": repr(value)}
         if kind is list:
-            return [self.pack(item) for item in value]
+            return value if _is_plain(value) else [self.pack(item) for item in value]
         if kind in _COLLECTIONS.values():
             return {kind.__name__: [self.pack(item) for item in value]}
         if kind in (dict, OrderedDict):
@@ -109,7 +110,7 @@ class Unpacker:
     def unpack(self, packed: Any) -> Any:
         """Undo :meth:`Packer.pack`."""
         if isinstance(packed, list):
-            return [self.unpack(item) for item in packed]
+            return packed if _is_plain(packed) else [self.unpack(item) for item in packed]
         if not isinstance(packed, dict):
             return packed
         ((tag, content),) = packed.items()
@@ -123,6 +124,11 @@ class Unpacker:
     def unpack_attributes(self, packed: Node) -> dict[str, Any]:
         """Undo :meth:`Packer.pack_attributes`."""
         return {name: self.unpack(value) for name, value in packed.items()}
+
+
+def _is_plain(items: list[Any]) -> bool:
+    """A short cut for the ids and text columns of a large pool."""
+    return _PLAIN.issuperset(map(type, items))
 
 
 def _identity(value: Any) -> Hashable:

@@ -66,7 +66,15 @@ def test_advice_follows_the_curve_and_the_last_batch(n_right, changed, advice):
     held_out = HeldOut([40, 80], np.arange(100) < np.array(n_right)[:, None], np.empty(0))
     headline, why = advise(held_out, [Batch(100, 20, 10, changed)], n_free=5)
     assert advice in headline
-    assert f"From 40 to 80 labels, held-out accuracy went from {n_right[0]}% to" in why
+    assert f"From 40 to 80 labels, a simpler model went from {n_right[0]}% to" in why
+
+
+def test_a_model_that_foresees_its_own_questions_outweighs_the_curve():
+    rising = HeldOut([40, 80], np.arange(100) < np.array([[40], [60]]), np.empty(0))
+    assert advise(rising, [Batch(100, 20, 19, 0.005)], n_free=5) == (
+        "More labels no longer seem to pay much.",
+        "The model foresaw 19 of the last 20 answers, and they changed 0.5% of its predictions.",
+    )
 
 
 def test_the_verdict_names_the_control_and_the_best_other_method():
@@ -112,7 +120,7 @@ def test_labelling_teaching_and_the_report_in_a_browser(tmp_path):
         page.goto((tmp_path / "report.html").as_uri())
         expect(page.locator("section").first).to_contain_text("points (95% interval")
         expect(page.locator("#curve circle")).to_have_count(5)
-        expect(page.locator("#batches")).to_contain_text("of 2")
+        expect(page.locator("#batches + table")).to_contain_text("of 2")
         expect(page.locator("#classes td").first).to_have_text(MARKUP)
         expect(page.locator("#generated")).to_contain_text("→")
         assert page.title() == "Report on data.csv"

@@ -250,3 +250,15 @@ def test_a_folder_of_photos(tmp_path):
     assert table.loc[["04.png", "05.png"], "label"].tolist() == ["dark", "light"]
     Project.open(path).report(tmp_path / "report.html")
     assert "nearest other photo" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_an_ignored_id_column_is_no_change_to_the_data(tmp_path):
+    data = write_table(tmp_path / "data.csv", n_labels=0)
+    project = Project.fit(data, tmp_path / "job.ofal", ignore=["sample_id"])
+    todo = project.query(2)
+    assert todo["id"].tolist() == [str(row + 1) for row in todo.index]
+
+
+def test_amounts_are_no_labels(tmp_path):
+    with pytest.raises(ValueError, match="data.csv: the labels are continuous"):
+        Project.fit(write_table(tmp_path / "data.csv"), tmp_path / "job.ofal", label="a")
