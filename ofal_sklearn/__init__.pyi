@@ -1,10 +1,10 @@
-from . import uncertainty as uncertainty
+from . import plot as plot
 from . import strategies as strategies
+from . import uncertainty as uncertainty
 from .active.committee import Committee as Committee
 from .active.learner import ActiveLearner as ActiveLearner
 from .active.loop import LearningCurve as LearningCurve
 from .active.ofal_learner import OFALActiveLearner as OFALActiveLearner
-from . import plot as plot
 from .evaluation.comparison import compare as compare
 from .evaluation.splits import LabelledKFold as LabelledKFold
 from .models.classifier import MCDropoutClassifier as MCDropoutClassifier

@@ -44,7 +44,9 @@ class ImagePerturbation:
 
     def __call__(self, images: Tensor) -> Tensor:
         n_images, _, height, width = images.shape
-        grid = self._coefficients(n_images, images.device) @ _grid_basis(height, width, images.device)
+        grid = self._coefficients(n_images, images.device) @ _grid_basis(
+            height, width, images.device
+        )
         grid = grid.view(n_images, 2, height, width).permute(0, 2, 3, 1)
         images = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
         if self.brightness:
@@ -61,7 +63,14 @@ class ImagePerturbation:
         turn, zoom_x, zoom_y, shear, x, y = self.affine * _uniform(6, n_images, device=device)
         cos, sin = (0.2 * turn).cos(), (0.2 * turn).sin()
         zoom_x, zoom_y = 1 + 0.12 * zoom_x, 1 + 0.12 * zoom_y
-        affine = [zoom_x * cos, 0.1 * shear - zoom_y * sin, 0.1 * x, zoom_x * sin, zoom_y * cos, 0.1 * y]
+        affine = [
+            zoom_x * cos,
+            0.1 * shear - zoom_y * sin,
+            0.1 * x,
+            zoom_x * sin,
+            zoom_y * cos,
+            0.1 * y,
+        ]
         bumps = 0.07 * self.warp * torch.randn(n_images, 2, WARP_POINTS**2, device=device)
         return torch.cat([torch.stack(affine, dim=1).view(-1, 2, 3), bumps], dim=2)
 
@@ -123,10 +132,14 @@ def informed_by_labels(
     return replace(perturbation, importance=fit_trees(encoded, labels, seed)[1])
 
 
-def fit_trees(encoded: Tensor, labels: np.ndarray, seed: int) -> tuple[ExtraTreesClassifier, np.ndarray]:
+def fit_trees(
+    encoded: Tensor, labels: np.ndarray, seed: int
+) -> tuple[ExtraTreesClassifier, np.ndarray]:
     """Extra trees on labelled rows, and each column's importance, with a mean of 1."""
     drawn = min(1.0, MAX_TREE_ROWS / len(labels))
-    trees = ExtraTreesClassifier(100, bootstrap=drawn < 1, max_samples=drawn if drawn < 1 else None, random_state=seed)
+    trees = ExtraTreesClassifier(
+        100, bootstrap=drawn < 1, max_samples=drawn if drawn < 1 else None, random_state=seed
+    )
     importance = trees.fit(encoded.numpy(force=True), labels).feature_importances_
     return trees, importance * len(importance) if importance.any() else np.ones_like(importance)
 
@@ -146,7 +159,9 @@ def _uniform(*shape: int, device: torch.device) -> Tensor:
 
 def _grid_basis(height: int, width: int, device: torch.device) -> Tensor:
     """Each pixel's x, y, 1 and bumps, so that a whole sampling grid is one matrix product."""
-    plain = functional.affine_grid(torch.eye(2, 3)[None], [1, 1, height, width], align_corners=False)
+    plain = functional.affine_grid(
+        torch.eye(2, 3)[None], [1, 1, height, width], align_corners=False
+    )
     points = torch.eye(WARP_POINTS**2).view(-1, 1, WARP_POINTS, WARP_POINTS)
     bumps = functional.interpolate(points, (height, width), mode="bicubic", align_corners=True)
     basis = [plain.view(-1, 2).T, torch.ones(1, height * width), bumps.flatten(1)]

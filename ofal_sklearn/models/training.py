@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,11 +20,15 @@ BLOCK_VALUES = 2**20
 
 @dataclass
 class Source:
-    """Encoded rows, their targets, and how many of them go into each batch."""
+    """Encoded rows, their targets, and how many of them go into each batch.
+
+    With ``weights``, rows are drawn in proportion to them; without, each in turn.
+    """
 
     rows: Tensor
     targets: Tensor
     per_batch: int
+    weights: Tensor | None = None
 
 
 def cosine_rates(peak: float, n_steps: int, start: float = 0.0, end: float = 1.0) -> np.ndarray:
@@ -50,7 +54,9 @@ class Batches(IterableDataset):
         perturb: Callable[[Tensor], Tensor] | None,
     ) -> None:
         self.sources = [
-            Source(keep_on(device, source.rows), keep_on(device, source.targets), source.per_batch)
+            replace(
+                source, rows=keep_on(device, source.rows), targets=keep_on(device, source.targets)
+            )
             for source in sources
             if len(source.rows) and source.per_batch
         ]
@@ -68,10 +74,13 @@ class Batches(IterableDataset):
             yield from zip(rows, targets, strict=True)
 
     def _order(self, source: Source) -> Tensor:
-        """Row numbers of shape (steps, per_batch): shuffled passes, one after the other."""
+        """Row numbers of shape (steps, per_batch)."""
         needed, available = self.n_steps * source.per_batch, len(source.rows)
-        passes = torch.rand(math.ceil(needed / available), available).argsort(1)
-        return passes.flatten()[:needed].view(self.n_steps, -1).to(source.rows.device)
+        if source.weights is None:
+            order = torch.rand(math.ceil(needed / available), available).argsort(1).flatten()
+        else:
+            order = source.weights.multinomial(needed, replacement=True)
+        return order[:needed].view(self.n_steps, -1).to(source.rows.device)
 
     def _gather(self, tensors: list[Tensor], block: Sequence[Tensor]) -> Tensor:
         picked = [

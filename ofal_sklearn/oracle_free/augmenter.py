@@ -62,7 +62,7 @@ class OFALAugmenter(RowsEstimator):
     n_per_class : int, default=20
         Seeds for each class. Twice as many rows come back.
     step_size : float, default=0.3
-        The length of every step.
+        The length of a step. One that crosses the boundary is halved, up to three times.
     max_steps : int, default=20
     distance : {"mse", "euclidean"} or callable, default="mse"
         A callable maps two tensors of latents, ``(z, z0)``, to one distance a row.
@@ -215,9 +215,13 @@ class OFALAugmenter(RowsEstimator):
         seeds: Guesses,
         classes: np.ndarray,
         rng: np.random.Generator,
+        in_proportion: bool = False,
     ) -> Augmentation:
-        """Walk ``seeds`` until each class has ``n_per_class`` or runs out."""
+        """Walk ``seeds`` until each class has ``n_per_class``, or its part of as many in all."""
         places = np.full(len(classes), self.n_per_class)
+        if in_proportion and len(seeds):
+            shares = np.bincount(seeds.codes, minlength=len(classes)) / len(seeds)
+            places = np.ceil(shares * places.sum()).astype(int)
         return grow(walker, pool, seeds, classes, places, self.max_tries, self.keep_unfinished, rng)
 
     def check_settings(self) -> None:

@@ -36,12 +36,24 @@ class Material:
 
 
 @dataclass
+class Targets:
+    """Class probabilities for some rows, and how often to show each, relative to the others."""
+
+    proba: np.ndarray
+    emphasis: np.ndarray
+
+    def __getitem__(self, which: np.ndarray) -> "Targets":
+        return Targets(self.proba[which], self.emphasis[which])
+
+
+@dataclass
 class Lesson:
     """What one round trains on. Seeds are among the ``pseudo`` rows."""
 
     labelled: Examples
     pseudo: Examples
     generated: Examples
+    pseudo_targets: Targets | None = None
 
 
 def fingerprints(encoding: Encoding, rows: Rows) -> np.ndarray:

@@ -10,8 +10,8 @@ from ofal_sklearn.models.runtime import seeded
 
 N_DIRECTIONS = 8
 N_CELLS = 7
-N_COMPONENTS = 50
-FITTED_ROWS = 2_000
+N_COMPONENTS = 128
+FITTED_ROWS = 3_000
 
 
 def plain_features(encoded: Tensor) -> Tensor:
@@ -32,7 +32,9 @@ def _edge_map(images: Tensor) -> Tensor:
         images = functional.adaptive_avg_pool2d(images, 4 * N_CELLS)
     angles = torch.arange(N_DIRECTIONS).view(-1, 1, 1, 1) * 2 * math.pi / N_DIRECTIONS
     sobel = torch.tensor([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]]) / 4
-    kernels = (angles.cos() * sobel + angles.sin() * sobel.T).to(images, memory_format=torch.channels_last)
+    kernels = (angles.cos() * sobel + angles.sin() * sobel.T).to(
+        images, memory_format=torch.channels_last
+    )
     edges = functional.conv2d(images.mean(1, keepdim=True), kernels, padding=1).relu_()
     # Overlapping cells let an edge move a little without changing cell.
     cells = functional.avg_pool2d(functional.adaptive_avg_pool2d(edges, 2 * N_CELLS), 2, 1, 1)

@@ -60,16 +60,18 @@ def fresh_lesson(
     size = affordable(material.pool, recipe.working_set, student.encoding.width)
     rows = take(material.pool, sample_positions(material.free, size, rng))
     first_labels = material.labelled.labels[:n_first_labels]
-    guesses = guess_labels(student, material.labelled, rows, kept, recipe, first_labels, rng)
+    found = guess_labels(student, material.labelled, rows, kept, recipe, first_labels, rng)
     # A pool that the caller holds may still contain rows that were taught.
-    is_taught = _is_among(rows, [material.labelled], student.encoding)
-    guesses = guesses[~is_taught[guesses.positions]]
+    is_new = ~_is_among(rows, [material.labelled], student.encoding)[found.guesses.positions]
+    guesses, targets = found.guesses[is_new], found.targets and found.targets[is_new]
     threshold = 0 if augmenter.confidence == "auto" else augmenter.confidence
     seeds = guesses[guesses.confidence >= threshold].shuffled(rng)
     walker = augmenter.walker(student.estimator, rows) if recipe.walk else None
-    augmentation = augmenter.grow(walker, rows, seeds, student.classes, rng)
+    # Equal numbers would fill the batches with a rare class's doubtful guesses.
+    augmentation = augmenter.grow(walker, rows, seeds, student.classes, rng, in_proportion=True)
     pseudo = Examples(take(rows, guesses.positions), student.classes[guesses.codes])
-    return Lesson(material.labelled, pseudo, Holdings.of(augmentation).generated), augmentation
+    generated = Holdings.of(augmentation).generated
+    return Lesson(material.labelled, pseudo, generated, targets), augmentation
 
 
 def frozen_seeds(

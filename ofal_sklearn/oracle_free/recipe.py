@@ -14,7 +14,8 @@ from ofal_sklearn.oracle_free.augmenter import OFALAugmenter
 # What "auto" stands for: rounds, steps before the first round, steps in a round.
 IMAGE_SIZES = (10, 200, 220)
 TABLE_SIZES = (5, 100, 100)
-FIRST_KEPT, LAST_KEPT = 0.5, 0.97
+# The part of each class that is pseudo-labelled in the first round, and in the last.
+FIRST_KEPT_IMAGES, FIRST_KEPT_TABLES, LAST_KEPT = 0.75, 0.5, 0.97
 # An update of a trained model starts this far down the learning-rate schedule.
 UPDATE_START = 0.3
 
@@ -72,7 +73,7 @@ class Recipe:
         planned, initial_steps, round_steps = self.sizes(is_image, n_labels)
         n_rounds = planned if n_rounds is None else n_rounds
         end = 1 if self.is_frozen else initial_steps / (initial_steps + n_rounds * round_steps)
-        return [Round(initial_steps, 0, end), *self._rounds(n_rounds, round_steps, end, FIRST_KEPT)]
+        return [Round(initial_steps, 0, end), *self._rounds(n_rounds, round_steps, end, is_image)]
 
     def later_plan(self, is_image: bool, n_labels: int, n_rounds: int | None) -> list[Round]:
         """Rounds for a model that is already trained; with none, training on what it holds."""
@@ -80,12 +81,13 @@ class Recipe:
         n_rounds = planned if n_rounds is None else n_rounds
         if n_rounds == 0:
             return [Round(round_steps, 0 if self.is_frozen else UPDATE_START, 1)]
-        return self._rounds(n_rounds, round_steps, UPDATE_START, 0.6)
+        return self._rounds(n_rounds, round_steps, UPDATE_START, is_image)
 
-    def _rounds(self, n_rounds: int, n_steps: int, start: float, first_kept: float) -> list[Round]:
+    def _rounds(self, n_rounds: int, n_steps: int, start: float, is_image: bool) -> list[Round]:
         if self.is_frozen:
             return [Round(n_steps, 0, 1, self.use_pool)] * n_rounds
         edges = np.linspace(start, 1, n_rounds + 1).tolist()
+        first_kept = FIRST_KEPT_IMAGES if is_image else FIRST_KEPT_TABLES
         kept = np.linspace(LAST_KEPT, first_kept, n_rounds)[::-1].tolist()
         return [Round(n_steps, *edges[i : i + 2], self.use_pool, kept[i]) for i in range(n_rounds)]
 

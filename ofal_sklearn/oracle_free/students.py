@@ -15,7 +15,7 @@ from ofal_sklearn.data.rows import Rows, take
 from ofal_sklearn.models.any_estimator import classes_of, fit_seeded, is_fitted
 from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.models.training import Source
-from ofal_sklearn.oracle_free.examples import Examples, Lesson
+from ofal_sklearn.oracle_free.examples import Examples, Lesson, Targets
 from ofal_sklearn.oracle_free.recipe import Recipe, Round
 
 # The parts of a batch that go to the user's labels, pseudo-labels and generated rows.
@@ -69,22 +69,25 @@ class NetworkStudent:
             if not sizes[1]:
                 batch_size = min(batch_size, self.estimator.batch_size // 2)
         sources = [
-            Source(
-                self.encoding.encode(part.rows),
-                self._targets(part.labels, recipe.label_smoothing),
-                max(1, round(batch_size * weight / mix.sum())),
+            self._source(part, targets, max(1, round(batch_size * weight / mix.sum())), recipe)
+            for part, targets, weight in zip(
+                parts, [None, lesson.pseudo_targets, None], mix, strict=True
             )
-            for part, weight in zip(parts, mix, strict=True)
             if len(part)
         ]
         network = self.estimator.fork()
         loss = network.train(sources, plan.n_steps, plan.start, plan.end)
         return NetworkStudent(network), loss
 
-    def _targets(self, labels: np.ndarray, smoothing: float) -> Tensor:
-        codes = torch.from_numpy(np.searchsorted(self.classes, labels))
-        targets = torch.full((len(codes), len(self.classes)), smoothing / len(self.classes))
-        return targets.scatter_(1, codes[:, None], 1 - smoothing, reduce="add")
+    def _source(
+        self, examples: Examples, targets: Targets | None, per_batch: int, recipe: Recipe
+    ) -> Source:
+        proba = examples.labels[:, None] == self.classes if targets is None else targets.proba
+        smoothed = torch.tensor(proba, dtype=torch.float32).lerp(
+            torch.tensor(1 / len(self.classes)), recipe.label_smoothing
+        )
+        weights = None if targets is None else torch.from_numpy(targets.emphasis)
+        return Source(self.encoding.encode(examples.rows), smoothed, per_batch, weights)
 
 
 @dataclass

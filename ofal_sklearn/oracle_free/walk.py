@@ -5,7 +5,7 @@ model's margin for the seed's label falls below the stop margin.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,6 +21,7 @@ DISTANCES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "mse": lambda z, z0: (z - z0).square().flatten(1).mean(1),
     "euclidean": lambda z, z0: (z - z0).flatten(1).norm(dim=1),
 }
+MAX_HALVINGS = 3
 # For a model without gradients: how many random directions are probed, and how far.
 N_PROBES = 8
 PROBE_SIGMA = 0.3
@@ -61,16 +62,36 @@ class Terrain(Protocol):
         """The model's draws for rendered rows."""
 
 
-@dataclass
 class Trail:
-    """Where each seed's walk ended, and why."""
+    """Where each seed's walk ended, and why; with ``keep_paths``, also how it got there."""
 
-    rows: Tensor
-    n_steps: np.ndarray
-    outcome: np.ndarray
-    uncertainty: np.ndarray
-    latent_path: list[Tensor] = field(default_factory=list)
-    row_path: list[Tensor] = field(default_factory=list)
+    def __init__(self, rows: Tensor, keep_paths: bool) -> None:
+        self.rows = rows
+        self.n_steps = np.zeros(len(rows), dtype=int)
+        self.outcome = np.full(len(rows), UNFINISHED, dtype=object)
+        self.uncertainty = np.zeros(len(rows))
+        self.paths: list[list[tuple[Tensor, Tensor]]] = [[] for _ in rows] if keep_paths else []
+
+    def note(
+        self,
+        seeds: Tensor,
+        n_steps: Tensor,
+        latents: Tensor,
+        rows: Tensor,
+        doubts: Tensor,
+        has_arrived: Tensor,
+        is_broken: Tensor,
+    ) -> None:
+        """Record where these seeds stand now."""
+        numbers, steps = seeds.numpy(force=True), n_steps.numpy(force=True)
+        self.rows[seeds] = rows.detach()
+        self.n_steps[numbers], self.uncertainty[numbers] = steps, doubts.numpy(force=True)
+        arrived, broken = has_arrived.numpy(force=True), is_broken.numpy(force=True)
+        self.outcome[numbers] = np.select(
+            [broken, arrived & (steps == 0), arrived], [NOT_FINITE, ZERO_STEPS, REACHED], UNFINISHED
+        )
+        for at, number in enumerate(numbers if self.paths else []):
+            self.paths[number][steps[at] :] = [(latents[at].detach(), rows[at].detach())]
 
 
 def doubt(draws: Any) -> Any:
@@ -88,46 +109,64 @@ def walk(
     terrain: Terrain, codes: Tensor, settings: WalkSettings, seed: int, keep_paths: bool = False
 ) -> Trail:
     """Walk every seed until it stops; those that have stopped leave the batch."""
-    latents = terrain.start.clone()
-    active = torch.arange(len(latents), device=latents.device)
     generator = torch.Generator().manual_seed(seed)
-    two_steps_ago = [torch.full_like(latents, torch.inf) for _ in range(2)]
-    trail = Trail(
-        rows=terrain.render(latents, active),
-        n_steps=np.zeros(len(latents), dtype=int),
-        outcome=np.full(len(latents), UNFINISHED, dtype=object),
-        uncertainty=np.zeros(len(latents)),
-    )
-    for step in range(settings.max_steps + 1):
-        here = latents[active].requires_grad_()
+    feet = _Feet(terrain.start, settings.step_size)
+    active = torch.arange(len(codes), device=codes.device)
+    trail = Trail(terrain.render(terrain.start, active), keep_paths)
+    while len(active):
+        here = feet.now[active].requires_grad_()
         with torch.set_grad_enabled(terrain.has_gradient):
             rows = terrain.render(here, active)
             draws = terrain.judge(rows, active)
             doubts = doubt(draws)
 
-        margin = own_margin(draws.detach(), codes[active])
+        margin, n_steps = own_margin(draws.detach(), codes[active]), feet.n_steps[active]
         has_arrived = margin < settings.stop_margin
         is_broken = ~(margin.isfinite() & rows.detach().flatten(1).sum(1).isfinite())
-        numbers = active.cpu().numpy()
-        trail.rows[active] = rows.detach()
-        trail.n_steps[numbers] = step
-        trail.uncertainty[numbers] = doubts.numpy(force=True)
-        trail.outcome[numbers[has_arrived.cpu().numpy()]] = REACHED if step else ZERO_STEPS
-        trail.outcome[numbers[is_broken.cpu().numpy()]] = NOT_FINITE
-        if keep_paths:
-            trail.latent_path.append(latents.clone())
-            trail.row_path.append(trail.rows.clone())
+        trail.note(active, n_steps, here, rows, doubts, has_arrived, is_broken)
 
-        # A walk that is back where it was two steps ago would swing there until the step limit.
-        swing = (here.detach() - two_steps_ago[step % 2][active]).flatten(1).norm(dim=1)
-        two_steps_ago[step % 2][active] = here.detach()
-        goes_on = ~(has_arrived | is_broken | (swing < 0.05 * settings.step_size))
-        if step == settings.max_steps or not goes_on.any():
-            break
-        direction = _descent(terrain, here, active, doubts, goes_on, settings, generator)
-        active = active[goes_on]
-        latents[active] += settings.step_size * direction
+        # A row beyond the boundary often shows the other class, so that step is taken back in part.
+        goes_back = (margin < 0) & feet.can_shorten(active)
+        has_given_up = (n_steps == settings.max_steps) | feet.swings(active)
+        goes_on = ~(has_arrived | is_broken | has_given_up)
+        feet.shorten(active[goes_back])
+        if goes_on.any():
+            direction = _descent(terrain, here, active, doubts, goes_on, settings, generator)
+            feet.step(active[goes_on], direction)
+        active = active[goes_on | goes_back]
     return trail
+
+
+class _Feet:
+    """Each walk's last three latent points, its number of steps and the length of its stride."""
+
+    def __init__(self, start: Tensor, step_size: float) -> None:
+        self.now = start.clone()
+        self.last, self.before_last = (torch.full_like(start, torch.inf) for _ in range(2))
+        self.n_steps = torch.zeros(len(start), dtype=torch.long, device=start.device)
+        self.n_halvings = torch.zeros_like(self.n_steps)
+        self.step_size = step_size
+
+    def step(self, seeds: Tensor, direction: Tensor) -> None:
+        self.before_last[seeds], self.last[seeds] = self.last[seeds], self.now[seeds]
+        self.now[seeds] += self._stride(seeds).view(-1, *[1] * (direction.ndim - 1)) * direction
+        self.n_steps[seeds] += 1
+
+    def can_shorten(self, seeds: Tensor) -> Tensor:
+        return (self.n_steps[seeds] > 0) & (self.n_halvings[seeds] < MAX_HALVINGS)
+
+    def shorten(self, seeds: Tensor) -> None:
+        """Halve the step just taken, and all later ones."""
+        self.now[seeds] = (self.now[seeds] + self.last[seeds]) / 2
+        self.n_halvings[seeds] += 1
+
+    def swings(self, seeds: Tensor) -> Tensor:
+        """Back where it was two steps ago, a walk would swing there until the step limit."""
+        gap = (self.now[seeds] - self.before_last[seeds]).flatten(1).norm(dim=1)
+        return gap < 0.05 * self._stride(seeds)
+
+    def _stride(self, seeds: Tensor) -> Tensor:
+        return self.step_size * 0.5 ** self.n_halvings[seeds]
 
 
 def _descent(

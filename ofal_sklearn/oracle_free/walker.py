@@ -102,9 +102,8 @@ class Walker:
         targets = torch.as_tensor(codes, device=self.device)
         trail = walk(terrain, targets, self.settings, int(rng.integers(2**31)), keep_paths)
         latent_paths, row_paths = [], []
-        for number, n_steps in enumerate(trail.n_steps if keep_paths else []):
-            latents = torch.stack([at[number] for at in trail.latent_path[: n_steps + 1]])
-            rows = torch.stack([at[number] for at in trail.row_path[: n_steps + 1]])
+        for number, path in enumerate(trail.paths):
+            latents, rows = map(torch.stack, zip(*path, strict=True))
             latent_paths.append(latents.numpy(force=True))
             row_paths.append(self.encoding.decode(rows, take(seeds, np.full(len(rows), number))))
         before = (

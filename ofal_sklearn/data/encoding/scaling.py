@@ -34,7 +34,8 @@ class ColumnScaler:
         relative = largest / largest.max()
         spans = np.ptp(bounded, axis=0) * relative
         has_one_unit = np.median(spans) >= np.quantile(spans, 0.95) / 2 and (
-            np.mean(fourth_moment * relative**4) < MAX_KURTOSIS * np.mean(variance * relative**2) ** 2
+            np.mean(fourth_moment * relative**4)
+            < MAX_KURTOSIS * np.mean(variance * relative**2) ** 2
         )
         self.has_long_tail = (fourth_moment > MAX_KURTOSIS * variance**2) & (not has_one_unit)
         knee = 0.3 * np.ma.median(sizes, axis=0).filled(1)

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from ofal_sklearn import OFALClassifier, compare
+from ofal_sklearn.evaluation import comparison
+
+
+def test_without_a_test_set_each_label_is_scored_once_and_a_tie_is_called_one(messy_table, quick):
+    table, y = messy_table
+    partial = np.where(np.arange(240) < 24, y, None)
+    result = compare(table, partial, estimator=OFALClassifier(**quick), n_splits=2)
+    assert result.index[:3].tolist() == ["OFAL", "labels only", "pseudo-labels, no walk"]
+    assert (result["n_scored"] == 24).all()
+    assert result["accuracy"].min() > 0.8
+    assert set(result["verdict"][1:]) == {"no clear difference"}
+
+
+def test_held_out_labels_do_not_reach_training(quick):
+    rng = np.random.default_rng(0)
+    noise, labels = rng.normal(size=(100, 60)), np.arange(100) % 4
+    result = compare(noise, labels, estimator=OFALClassifier(**quick), n_splits=2)
+    assert result["accuracy"].max() < 0.5
+
+
+def test_a_loss_is_reported_as_one(digits, hide, quick):
+    X, y = digits[0].reshape(-1, 8, 8), digits[1]
+    untrained = OFALClassifier(**quick | {"initial_steps": 1, "n_rounds": 0})
+    result = compare(X[:300], hide(y[:300], 100), X[300:600], y[300:600], estimator=untrained)
+    svc = result.loc["SVC"]
+    assert svc["verdict"] == "OFAL is worse"
+    assert svc["gain"] == pytest.approx(result["accuracy"]["OFAL"] - svc["accuracy"])
+    assert svc["gain_low"] < svc["gain"] < svc["gain_high"] < 0
+
+
+def test_the_interval_is_that_of_paired_rows():
+    ours = np.arange(1000) >= 100
+    theirs = (np.arange(1000) >= 150) | (np.arange(1000) < 10)
+    result = comparison._paired(ours, theirs, np.random.default_rng(0))
+    half_width = 1.96 * np.std(ours.astype(int) - theirs) / np.sqrt(1000)
+    assert result["verdict"] == "OFAL is better"
+    assert [result["gain_low"], result["gain_high"]] == pytest.approx(
+        [0.04 - half_width, 0.04 + half_width], abs=0.002
+    )
+
+
+def test_five_wins_are_not_yet_a_clear_difference():
+    result = comparison._paired(np.ones(50, bool), np.arange(50) >= 5, np.random.default_rng(0))
+    assert result["verdict"] == "no clear difference"
