@@ -1,29 +1,41 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/.installed
+# The demo needs only the package; everything else needs the development tools too.
+PACKAGE := .venv/.package
+TOOLS := .venv/.tools
 
-.PHONY: demo install test test-slow test-all lint
+.PHONY: demo install test test-slow test-all lint docs
 
-demo: $(INSTALLED)
+demo: $(PACKAGE)
 	$(BIN)/ofal demo
 
-install: $(INSTALLED)
+install: $(TOOLS)
 
-test: $(INSTALLED)
+test: $(TOOLS)
 	$(BIN)/python -m pytest -m "not slow"
 
-test-slow: $(INSTALLED)
+test-slow: $(TOOLS)
 	$(BIN)/python -m pytest -m slow
 
-test-all: $(INSTALLED)
+test-all: $(TOOLS)
 	$(BIN)/python -m pytest
 
-lint: $(INSTALLED)
+lint: $(TOOLS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
-$(INSTALLED): setup.cfg
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable ".[dev]"
+docs: $(TOOLS)
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs docs/_build
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+$(PACKAGE): setup.cfg | $(BIN)/pip
+	$(BIN)/python -m pip install --editable .
 	touch $@
+
+$(TOOLS): setup.cfg | $(BIN)/pip
+	$(BIN)/python -m pip install --editable ".[dev]"
+	touch $@ $(PACKAGE)

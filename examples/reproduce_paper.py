@@ -139,7 +139,7 @@ class Experiment:
     def look_at_generated_rows(self):
         """Figure 1, and section 4.1's stop margin of 0 against 0.4."""
         cases = [("plain", 0.4), ("plain", 0.0), ("residual", 0.4), ("residual", 0.0)]
-        figure, axes = plt.subplots(len(cases), figsize=(8, 8), layout="tight")
+        _, axes = plt.subplots(len(cases), figsize=(8, 8), layout="tight")
         for ax, (decoding, margin) in zip(axes, cases, strict=True):
             augmenter = self.augmenter(self.vae, decoding=decoding, stop_margin=margin)
             new = augmenter.fit_transform(self.pool)

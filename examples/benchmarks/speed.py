@@ -9,7 +9,7 @@ settings that affect its speed gets the fastest of them.
 import copy
 import json
 import time
-from functools import cached_property
+from functools import cached_property, partial
 
 import modAL.models
 import numpy as np
@@ -133,7 +133,7 @@ class Benchmark:
             net = skorch.NeuralNetClassifier(module, criterion=nn.CrossEntropyLoss, batch_size=size)
             learner = modAL.models.ActiveLearner(net.initialize(), margin_sampling)
             times[f"modAL + skorch, batches of {size}"] = seconds(
-                lambda: learner.query(images, n_instances=n), 2
+                partial(learner.query, images, n_instances=n), 2
             )
         best = min(times, key=times.get)
         self.report(f"margin query of {n} from {len(self.pool)}", ours, times[best], best)
@@ -198,7 +198,8 @@ class Benchmark:
 
     def report(self, work, ours, theirs, peer):
         print(
-            f"{work}: {ours:.3f} s against {theirs:.3f} s ({peer}); {theirs / ours:.2f}x its speed, {ours / theirs:.2f}x its time",
+            f"{work}: {ours:.3f} s against {theirs:.3f} s ({peer}); "
+            f"{theirs / ours:.2f}x its speed, {ours / theirs:.2f}x its time",
             flush=True,
         )
         self.args.out.parent.mkdir(parents=True, exist_ok=True)

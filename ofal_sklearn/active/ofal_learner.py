@@ -36,7 +36,7 @@ from ofal_sklearn.oracle_free.examples import Examples, Material
 from ofal_sklearn.oracle_free.parts import own_augmenter, own_estimator
 from ofal_sklearn.oracle_free.recipe import Recipe, paper_settings
 
-PAIRINGS = {
+PAIRINGS: dict[str, dict[str, Any]] = {
     "together": {"n_rounds": 0, "rounds_per_update": 1},
     "before": {"rounds_per_update": 0},
 }
@@ -341,10 +341,8 @@ class OFALActiveLearner(ActiveLearner):
         self._trainer = self._trainer.owing()
 
     def _material(self) -> Material | None:
-        """What there is to train on; nothing, until the model and labels have two classes."""
-        if self.y_training is None or (
-            self._has_one_class() and not is_fitted(self._trainer.template)
-        ):
+        """What there is to train on; nothing until there are two classes to tell apart."""
+        if self.y_training is None or (self._has_one_class() and not self._trainer.has_memory):
             return None
         labelled = Examples(self.X_training, self.y_training)
         if self._pool is not None:

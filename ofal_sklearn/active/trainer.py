@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from ofal_sklearn.data.rows import Rows
 from ofal_sklearn.models.any_estimator import is_fitted
+from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.oracle_free.augmenter import OFALAugmenter
 from ofal_sklearn.oracle_free.examples import Material
 from ofal_sklearn.oracle_free.recipe import Recipe
@@ -32,6 +33,11 @@ class Trainer:
     @property
     def estimator(self) -> Any:
         return self.rounds.student.estimator if self.rounds else self.template
+
+    @property
+    def has_memory(self) -> bool:
+        """Whether training goes on from a network that already knows some classes."""
+        return isinstance(self.template, MCDropoutClassifier) and is_fitted(self.template)
 
     def owing(self) -> "Trainer":
         """After new labels."""
@@ -78,16 +84,13 @@ class Trainer:
         # Scaling, perturbation and VAE that were fitted to a handful of labelled rows alone are
         # fitted anew once there is a pool. The paper's protocol goes on from its starting model.
         is_outdated = meets_pool and not recipe.is_frozen
-        is_given = is_fitted(self.template)
-        if self.rounds is None or is_outdated or (self.debt == "restart" and is_given):
+        if self.rounds is None or is_outdated or self.debt == "restart":
             template, augmenter = copy.deepcopy(self.template), copy.copy(self.augmenter)
             rounds = Rounds(template, augmenter, recipe, material, self.seed)
             rounds.history = self.rounds.history if self.rounds else []
         else:
             rounds = copy.copy(self.rounds)
             rounds.recipe, rounds.has_seen_pool = recipe, rounds.has_seen_pool or has_pool
-            if self.debt == "restart":
-                rounds.forget(material)
 
         if n_rounds is None and self.debt == "restart":
             n_rounds = "auto" if has_pool or not recipe.is_frozen else 0

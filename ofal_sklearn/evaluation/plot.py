@@ -96,13 +96,13 @@ def latent_uncertainty(
     mesh = ax.pcolormesh(xs, ys, heights.reshape(resolution, -1), cmap="gray", shading="gouraud")
     ax.figure.colorbar(mesh, ax=ax, label="uncertainty (nats)")
     if y is None:
-        ax.scatter(*points.T, s=5)
+        ax.scatter(points[:, 0], points[:, 1], s=5)
     else:
         is_labelled, labels = read_partial_labels(
             np.asarray(y)[shown], len(shown), augmenter.unlabelled
         )
-        classes = np.unique(labels)
-        dots = [ax.scatter(*points[is_labelled][labels == one].T, s=5) for one in classes]
+        classes, (x, y) = np.unique(labels), points[is_labelled].T
+        dots = [ax.scatter(x[labels == one], y[labels == one], s=5) for one in classes]
         ax.legend(dots, _plain(classes), markerscale=3, fontsize="small", ncols=2)
     for path in paths:
         ax.quiver(

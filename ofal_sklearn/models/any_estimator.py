@@ -1,4 +1,4 @@
-"""Draws, and other things the method needs, from any classifier: ours, skorch's or scikit-learn's."""
+"""Draws, and what else the method needs, from any classifier: ours, skorch's or scikit-learn's."""
 
 import copy
 from collections.abc import Callable

@@ -156,10 +156,6 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
             self.perturbation_ = choose_perturbation(
                 self.perturbation, self.encoding_.encode(sample)
             )
-        self.reset_network(classes)
-
-    def reset_network(self, classes: np.ndarray) -> None:
-        """Forget all training, and keep the encoding and the perturbation."""
         device = choose_device(self.device)
         with seeded(self.seed_):
             module = build_network(self.module, self.encoding_.shape, len(classes)).to(device)
@@ -167,7 +163,7 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
             self.readout_ = Readout.of(module, example, classes)
         found = survey(module, example[0])
         self.widest_layer_ = max(found.widest_before, found.widest_after)
-        self.net_ = StepNet.around(module, ReadoutLoss(self.readout_), device)
+        self.net_: StepNet = StepNet.around(module, ReadoutLoss(self.readout_), device)
         self.classes_ = classes
         self.n_updates_ = 0
         self.replay_rows_ = np.empty((0, *self.encoding_.shape), dtype=np.float32)

@@ -89,7 +89,9 @@ class Recipe:
         edges = np.linspace(start, 1, n_rounds + 1).tolist()
         first_kept = FIRST_KEPT_IMAGES if is_image else FIRST_KEPT_TABLES
         kept = np.linspace(LAST_KEPT, first_kept, n_rounds)[::-1].tolist()
-        return [Round(n_steps, *edges[i : i + 2], self.use_pool, kept[i]) for i in range(n_rounds)]
+        return [
+            Round(n_steps, edges[i], edges[i + 1], self.use_pool, kept[i]) for i in range(n_rounds)
+        ]
 
     def sizes(self, is_image: bool, n_labels: int) -> list[int]:
         """The number of rounds, of steps before them and of steps in each."""
@@ -137,8 +139,8 @@ def paper_settings() -> dict[str, Any]:
             log_uncertainty=False,
         ),
         "n_rounds": 12,
-        "initial_steps": 800,
-        "round_steps": 150,
+        "initial_steps": 1_000,
+        "round_steps": 200,
         "pseudo_labels": "frozen",
         "label_smoothing": 0.0,
     }

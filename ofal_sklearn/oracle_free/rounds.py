@@ -75,11 +75,6 @@ class Rounds:
         """The recipe's number of rounds."""
         return self.recipe.sizes(self.student.encoding.is_image, len(material.labelled))[0]
 
-    def forget(self, material: Material) -> None:
-        """Go back to an untrained model, keeping the encoding and the VAE, which saw no label."""
-        self.student = self.student.forgetful(find_classes(material.labelled.labels))
-        self.holdings, self.is_trained = Holdings.empty(material.labelled), False
-
     def run(
         self,
         material: Material,

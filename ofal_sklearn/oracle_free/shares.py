@@ -12,7 +12,7 @@ MAX_TRUST = 0.8
 def class_shares(
     setting: Any, classes: np.ndarray, estimate: np.ndarray, sample_labels: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """The shares to aim for, and from 0 to 1 how far they rest on more than the model's ``estimate``.
+    """The shares to aim for, and from 0 to 1 how far they rest on more than ``estimate``.
 
     Under "auto", ``sample_labels`` count as far as chance alone could have drawn them from the
     estimate. So balanced labels on a skewed pool are ignored, and a fair sample is used.

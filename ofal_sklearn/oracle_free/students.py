@@ -1,6 +1,5 @@
 """The model that the rounds train: our network, warm, or any other classifier, anew."""
 
-import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -41,13 +40,8 @@ class NetworkStudent:
         """This student, ready to be trained on these labels, some of which may be new classes."""
         network = self.estimator.fork()
         network.add_classes(labelled.labels)
-        network.adapt_perturbation(self.encoding.encode(labelled.rows), labelled.labels)
-        return NetworkStudent(network)
-
-    def forgetful(self, classes: np.ndarray) -> "NetworkStudent":
-        """This student before any training."""
-        network = copy.copy(self.estimator)
-        network.reset_network(classes)
+        if not len(network.replay_rows_):
+            network.adapt_perturbation(self.encoding.encode(labelled.rows), labelled.labels)
         return NetworkStudent(network)
 
     def look(self, rows: Rows, encoded: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -76,6 +70,9 @@ class NetworkStudent:
             if len(part)
         ]
         network = self.estimator.fork()
+        # A network that came trained brings a sample of its rows, lest a few new labels undo it.
+        replayed = self._smoothed(network.replay_labels_[:, None] == self.classes, recipe)
+        sources.append(Source(torch.tensor(network.replay_rows_), replayed, batch_size // 2))
         loss = network.train(sources, plan.n_steps, plan.start, plan.end)
         return NetworkStudent(network), loss
 
@@ -83,11 +80,13 @@ class NetworkStudent:
         self, examples: Examples, targets: Targets | None, per_batch: int, recipe: Recipe
     ) -> Source:
         proba = examples.labels[:, None] == self.classes if targets is None else targets.proba
-        smoothed = torch.tensor(proba, dtype=torch.float32).lerp(
-            torch.tensor(1 / len(self.classes)), recipe.label_smoothing
-        )
         weights = None if targets is None else torch.from_numpy(targets.emphasis)
-        return Source(self.encoding.encode(examples.rows), smoothed, per_batch, weights)
+        rows = self.encoding.encode(examples.rows)
+        return Source(rows, self._smoothed(proba, recipe), per_batch, weights)
+
+    def _smoothed(self, proba: np.ndarray, recipe: Recipe) -> Tensor:
+        even = torch.tensor(1 / len(self.classes))
+        return torch.tensor(proba, dtype=torch.float32).lerp(even, recipe.label_smoothing)
 
 
 @dataclass
@@ -100,9 +99,6 @@ class EstimatorStudent:
 
     def knowing(self, labelled: Examples) -> "EstimatorStudent":
         return self
-
-    def forgetful(self, classes: np.ndarray) -> "EstimatorStudent":
-        return EstimatorStudent(clone(self.estimator), self.encoding, classes)
 
     def look(self, rows: Rows, encoded: Tensor) -> tuple[Tensor, Tensor | None]:
         return torch.tensor(np.asarray(self.estimator.predict_proba(rows))).float(), None

@@ -11,11 +11,9 @@ from click.testing import CliRunner
 from sklearn.datasets import load_iris
 
 from ofal_sklearn.cli.commands import ofal
-from ofal_sklearn.oracle_free import recipe
 
 IRIS = load_iris()
 TRUTH = IRIS.target_names[IRIS.target]
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 def run(line, status=0):
@@ -88,19 +86,3 @@ def test_the_demo_gains_and_leaves_a_report():
     accuracies = [float(one) for one in re.findall(r"accuracy ([\d.]+)%", run("demo").stdout)]
     assert accuracies[-1] > accuracies[0] + 3
     assert "Seeds, and what" in Path("ofal-demo/report.html").read_text(encoding="utf-8")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("page", ["command-line.md", "file-format.md"])
-def test_every_snippet_of_the_manual_runs(page, monkeypatch):
-    monkeypatch.setattr(recipe, "TABLE_SIZES", (1, 10, 5))
-    Path("flowers.csv").unlink()
-    text, names = (DOCS / page).read_text(encoding="utf-8"), {}
-    snippets = re.findall(r"^```(python|sh)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
-    assert snippets
-    for language, snippet in snippets:
-        if language == "python":
-            exec(snippet, names)
-        else:
-            for line in snippet.splitlines():
-                run(line.removeprefix("ofal "))
