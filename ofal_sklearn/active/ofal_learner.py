@@ -65,8 +65,9 @@ class OFALActiveLearner(ActiveLearner):
         The pool to keep. It is not copied.
     n_rounds : int or "auto", default="auto"
         Rounds when training starts over: at construction, in ``fit`` and after a correction.
-    rounds_per_update : int, default=2
-        Rounds after each batch of answers.
+    rounds_per_update : int or "auto", default="auto"
+        Rounds after each batch of answers: "auto" is one for images and two for tables. The first
+        model gets three times as many.
     initial_steps, round_steps, pseudo_labels, use_pool, walk, class_shares, label_smoothing
         As in :class:`OFALClassifier`.
     working_set, random_state, verbose
@@ -92,7 +93,7 @@ class OFALActiveLearner(ActiveLearner):
         augmenter: Any = None,
         X_pool: Any = None,
         n_rounds: int | str = "auto",
-        rounds_per_update: int = 2,
+        rounds_per_update: int | str = "auto",
         initial_steps: int | str = "auto",
         round_steps: int | str = "auto",
         pseudo_labels: str = "fresh",
@@ -127,7 +128,7 @@ class OFALActiveLearner(ActiveLearner):
         self.working_set = working_set
         self.verbose = verbose
         Recipe.of(self)
-        check_count("rounds_per_update", rounds_per_update, 0)
+        check_count("rounds_per_update", rounds_per_update, 0, auto=True)
         if estimator is not None and X_training is None and is_fitted(estimator):
             estimator = FrozenEstimator(estimator)
         self.estimator = own_estimator(estimator, self._seed)

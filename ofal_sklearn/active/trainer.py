@@ -51,7 +51,7 @@ class Trainer:
         self,
         material: Material,
         recipe: Recipe,
-        rounds_per_update: int,
+        rounds_per_update: Any,
         n_rounds: int | str | None,
         keep: Callable[["Trainer"], None],
         verbose: bool,
@@ -77,7 +77,7 @@ class Trainer:
         return replace(self, rounds=rounds), augmenter, rounds.sample(material)
 
     def _planned(
-        self, material: Material, recipe: Recipe, rounds_per_update: int, n_rounds: int | str | None
+        self, material: Material, recipe: Recipe, rounds_per_update: Any, n_rounds: int | str | None
     ) -> Rounds:
         has_pool = bool(len(material.free)) and recipe.use_pool
         meets_pool = has_pool and not (self.rounds and self.rounds.has_seen_pool)
@@ -92,13 +92,16 @@ class Trainer:
             rounds = copy.copy(self.rounds)
             rounds.recipe, rounds.has_seen_pool = recipe, rounds.has_seen_pool or has_pool
 
+        if rounds_per_update == "auto":
+            # A table's rounds are short, and its graph is built in two ways.
+            rounds_per_update = 1 if rounds.student.encoding.is_image else 2
         if n_rounds is None and self.debt == "restart":
             n_rounds = "auto" if has_pool or not recipe.is_frozen else 0
         elif n_rounds is None and recipe.is_frozen:
-            before = rounds.usual_n_rounds(material) if meets_pool else 0
+            before = rounds.sized_recipe(material).n_rounds if meets_pool else 0
             n_rounds = before + rounds_per_update
         elif n_rounds is None:
             # Someone is waiting to label, so even a first model gets only a few rounds.
-            n_rounds = rounds_per_update if rounds.is_trained else 2 * rounds_per_update
+            n_rounds = rounds_per_update if rounds.is_trained else 3 * rounds_per_update
         rounds.plan(material, None if n_rounds == "auto" else int(n_rounds))
         return rounds

@@ -16,8 +16,12 @@ def compact_cnn(shape: tuple[int, ...], n_classes: int) -> nn.Sequential:
     layers: list[nn.Module] = []
     depth = 0
     while depth < 3 or max(height, width) > 4:
-        features, kernel = min(16 * 2**depth, 64), 5 if depth == 0 else 3
-        stride = 2 if max(height, width) > 4 * (depth < 2) + 4 else 1
+        features, side = min(16 * 2**depth, 64), max(height, width)
+        stride = 2 if side > (8 if depth < 2 else 4) else 1
+        if depth == 0 and side > 48:
+            # The first layer of a large image would otherwise cost more than all the rest.
+            stride = 4 if side <= 128 else 8
+        kernel = max(5, stride + 1) if depth == 0 else 3
         layers += [
             nn.Conv2d(channels, features, kernel, stride, kernel // 2, bias=False),
             nn.BatchNorm2d(features),

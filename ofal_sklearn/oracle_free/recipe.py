@@ -1,6 +1,6 @@
 """The settings of the rounds, and the plans that follow from them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -68,41 +68,44 @@ class Recipe:
     def is_frozen(self) -> bool:
         return self.pseudo_labels == "frozen"
 
-    def first_plan(self, is_image: bool, n_labels: int, n_rounds: int | None = None) -> list[Round]:
-        """Training on the labels alone, then the rounds, all on one falling schedule."""
-        planned, initial_steps, round_steps = self.sizes(is_image, n_labels)
-        n_rounds = planned if n_rounds is None else n_rounds
-        end = 1 if self.is_frozen else initial_steps / (initial_steps + n_rounds * round_steps)
-        return [Round(initial_steps, 0, end), *self._rounds(n_rounds, round_steps, end, is_image)]
-
-    def later_plan(self, is_image: bool, n_labels: int, n_rounds: int | None) -> list[Round]:
-        """Rounds for a model that is already trained; with none, training on what it holds."""
-        planned, _, round_steps = self.sizes(is_image, n_labels)
-        n_rounds = planned if n_rounds is None else n_rounds
-        if n_rounds == 0:
-            return [Round(round_steps, 0 if self.is_frozen else UPDATE_START, 1)]
-        return self._rounds(n_rounds, round_steps, UPDATE_START, is_image)
-
-    def _rounds(self, n_rounds: int, n_steps: int, start: float, is_image: bool) -> list[Round]:
-        if self.is_frozen:
-            return [Round(n_steps, 0, 1, self.use_pool)] * n_rounds
-        edges = np.linspace(start, 1, n_rounds + 1).tolist()
-        first_kept = FIRST_KEPT_IMAGES if is_image else FIRST_KEPT_TABLES
-        kept = np.linspace(LAST_KEPT, first_kept, n_rounds)[::-1].tolist()
-        return [
-            Round(n_steps, edges[i], edges[i + 1], self.use_pool, kept[i]) for i in range(n_rounds)
-        ]
-
-    def sizes(self, is_image: bool, n_labels: int) -> list[int]:
-        """The number of rounds, of steps before them and of steps in each."""
+    def sized(self, is_image: bool, n_labels: int, n_unlabelled: int) -> "Recipe":
+        """This recipe with numbers in place of "auto"."""
         n_rounds, initial_steps, round_steps = IMAGE_SIZES if is_image else TABLE_SIZES
         # Thousands of labels need more steps just to be seen a few times each.
         stretch = float(np.clip(n_labels / 3_000, 1, 10))
         if is_image:
             initial_steps = int(np.clip(n_labels, initial_steps, 5 * initial_steps))
-        usual = (n_rounds, round(initial_steps * stretch), round(round_steps * stretch))
-        given = (self.n_rounds, self.initial_steps, self.round_steps)
-        return [auto if size == "auto" else size for size, auto in zip(given, usual, strict=True)]
+            # A small pool is learnt in fewer.
+            stretch *= float(np.clip((n_labels + n_unlabelled) / 5_000, 0.1, 1)) ** 0.5
+        usual: dict[str, Any] = {
+            "n_rounds": n_rounds,
+            "initial_steps": round(initial_steps * max(1, stretch)),
+            "round_steps": round(round_steps * stretch),
+        }
+        return replace(self, **{k: v for k, v in usual.items() if getattr(self, k) == "auto"})
+
+    def first_plan(self, is_image: bool, n_rounds: int) -> list[Round]:
+        """Training on the labels alone, then the rounds, all on one falling schedule."""
+        n_steps = self.initial_steps + n_rounds * self.round_steps
+        end = 1 if self.is_frozen else self.initial_steps / n_steps
+        return [Round(self.initial_steps, 0, end), *self._rounds(is_image, n_rounds, end)]
+
+    def later_plan(self, is_image: bool, n_rounds: int) -> list[Round]:
+        """Rounds for a model that is already trained; with none, training on what it holds."""
+        if n_rounds == 0:
+            return [Round(self.round_steps, 0 if self.is_frozen else UPDATE_START, 1)]
+        return self._rounds(is_image, n_rounds, UPDATE_START)
+
+    def _rounds(self, is_image: bool, n_rounds: int, start: float) -> list[Round]:
+        if self.is_frozen:
+            return [Round(self.round_steps, 0, 1, self.use_pool)] * n_rounds
+        edges = np.linspace(start, 1, n_rounds + 1).tolist()
+        first_kept = FIRST_KEPT_IMAGES if is_image else FIRST_KEPT_TABLES
+        kept = np.linspace(LAST_KEPT, first_kept, n_rounds)[::-1].tolist()
+        return [
+            Round(self.round_steps, edges[i], edges[i + 1], self.use_pool, kept[i])
+            for i in range(n_rounds)
+        ]
 
 
 def default_augmenter(estimator: Any, encoding: Encoding, n_classes: int) -> OFALAugmenter:

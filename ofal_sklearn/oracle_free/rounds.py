@@ -60,9 +60,10 @@ class Rounds:
 
     def plan(self, material: Material, n_rounds: int | None = None) -> None:
         """Decide on the next rounds: ``n_rounds`` of them, or the recipe's number."""
-        size = (self.student.encoding.is_image, len(material.labelled))
-        planner = self.recipe.later_plan if self.is_trained else self.recipe.first_plan
-        self.pending = planner(*size, n_rounds)
+        recipe = self.sized_recipe(material)
+        planner = recipe.later_plan if self.is_trained else recipe.first_plan
+        n_rounds = recipe.n_rounds if n_rounds is None else n_rounds
+        self.pending = planner(self.student.encoding.is_image, n_rounds)
         if isinstance(self.student, EstimatorStudent):
             # Refitted from nothing, it needs one fit on the labels as they are now, and no more.
             with_pool = [plan for plan in self.pending if plan.uses_pool and len(material.free)]
@@ -71,9 +72,10 @@ class Rounds:
             # A model that came trained is round 0, so that it too is on record and can be best.
             self.pending = [Round(0, 0, 1), *self.pending]
 
-    def usual_n_rounds(self, material: Material) -> int:
-        """The recipe's number of rounds."""
-        return self.recipe.sizes(self.student.encoding.is_image, len(material.labelled))[0]
+    def sized_recipe(self, material: Material) -> Recipe:
+        """The recipe, with the numbers that "auto" stands for on this material."""
+        is_image = self.student.encoding.is_image
+        return self.recipe.sized(is_image, len(material.labelled), len(material.free))
 
     def run(
         self,

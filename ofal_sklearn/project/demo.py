@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 from ofal_sklearn.data.files.errors import DataFileError
-from ofal_sklearn.models.classifier import MCDropoutClassifier
+from ofal_sklearn.oracle_free.classifier import OFALClassifier
 from ofal_sklearn.project.project import Project
 
 N_LABELS, N_TEST_ROWS, BATCH_SIZE = 30, 500, 20
@@ -32,16 +32,15 @@ def run_demo(folder: Path, say: Callable[[str], None] = print, verbose: bool = F
     labelled, _ = train_test_split(
         np.arange(len(y)), train_size=N_LABELS, stratify=y, random_state=0
     )
-    np.savez(folder / "digits.npz", X=X, y=np.where(np.isin(np.arange(len(y)), labelled), y, ""))
+    known = np.where(np.isin(np.arange(len(y)), labelled), y, "")
+    np.savez(folder / "digits.npz", X=X, y=known)
 
     def show(stage: str, model: Any) -> None:
         say(f"{stage:<46}accuracy {model.score(X_test, y_test):.1%}")
 
     say(f"{len(y):,} handwritten digits, {N_LABELS} with a label. Scored on {N_TEST_ROWS} others.")
-    show(
-        "Before: the labels alone",
-        MCDropoutClassifier(random_state=0).fit(X[labelled], y[labelled]),
-    )
+    control = OFALClassifier(use_pool=False, random_state=0, **SETTINGS)
+    show("Before: the labels alone", control.fit(X, known))
     project = Project.fit(
         folder / "digits.npz",
         folder / "digits.ofal",

@@ -166,7 +166,6 @@ class Project:
                 check_todo_file(Path(out), work, overwrite)
             self._train()
             rows = work.learner.query(n_instances=n)[0]
-            self._save()  # the learner remembers which rows it chose
         table = todo_table(dataset, rows, work.id).set_axis(rows)
         if out is not None:
             write_csv(table, out)
