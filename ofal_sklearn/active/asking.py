@@ -58,11 +58,23 @@ def refuse_used_up(n_free: int) -> None:
         raise ValueError("The pool is used up: no row is left to ask about. Add rows, or stop.")
 
 
+def named_arguments(
+    strategy: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> dict[str, Any]:
+    """A query's arguments by name, with the strategy's own ``n_instances`` if none was given."""
+    parameters = inspect.signature(strategy).parameters
+    named = dict(zip(list(parameters)[2:], args, strict=False)) | kwargs
+    wanted = named.pop("n_instances", getattr(parameters.get("n_instances"), "default", None))
+    if wanted is None or wanted is inspect.Parameter.empty:
+        return named
+    check_count("n_instances", wanted)
+    return named | {"n_instances": wanted}
+
+
 def ask(
     strategy: Callable[..., Any],
     learner: Any,
     X_pool: Any,
-    args: tuple[Any, ...],
     kwargs: dict[str, Any],
     exclude: np.ndarray = NO_ROWS,
 ) -> np.ndarray:
@@ -70,14 +82,9 @@ def ask(
     rows = as_rows(X_pool)
     n_free = count(rows) - len(exclude)
     refuse_used_up(n_free)
-    parameters = inspect.signature(strategy).parameters
-    kwargs = dict(zip(list(parameters)[2:], args, strict=False)) | kwargs
-    wanted = kwargs.get("n_instances", getattr(parameters.get("n_instances"), "default", None))
-    if wanted is not None and wanted is not inspect.Parameter.empty:
-        check_count("n_instances", wanted)
-        kwargs["n_instances"] = min(wanted, n_free)
-
-    if "exclude" in parameters:
+    if "n_instances" in kwargs:
+        kwargs = kwargs | {"n_instances": min(kwargs["n_instances"], n_free)}
+    if "exclude" in inspect.signature(strategy).parameters:
         return np.asarray(strategy(learner, rows, exclude=exclude, **kwargs), dtype=int)
     function = strategy.func if isinstance(strategy, partial) else strategy
     score = partial(ROW_SCORES[function], model_of(learner)) if function in ROW_SCORES else None

@@ -7,9 +7,9 @@ import modAL.models
 import numpy as np
 from modAL.disagreement import vote_entropy_sampling
 
-from ofal_sklearn.active.asking import ask, read_pool
+from ofal_sklearn.active.asking import ask, named_arguments, read_pool
 from ofal_sklearn.active.learner import ActiveLearner
-from ofal_sklearn.data.rows import as_rows, count, in_container_of, take
+from ofal_sklearn.data.rows import in_container_of, is_empty, take
 from ofal_sklearn.data.transaction import restored_on_failure
 
 
@@ -27,6 +27,8 @@ class Committee(modAL.models.Committee):
     classes_ : ndarray or None
         The classes that any member knows; None until all members are trained.
     """
+
+    classes_: Any
 
     def __init__(
         self,
@@ -48,7 +50,7 @@ class Committee(modAL.models.Committee):
 
     def fit(self, X: Any, y: Any, **fit_kwargs: Any) -> "Committee":
         """Make every member forget what it was taught, and train it on these rows."""
-        with restored_on_failure(self, *self.learner_list):
+        with restored_on_failure(*self._changed_by_training()):
             super().fit(X, y, **fit_kwargs)
         return self
 
@@ -56,9 +58,9 @@ class Committee(modAL.models.Committee):
         self, X: Any, y: Any, bootstrap: bool = False, only_new: bool = False, **fit_kwargs: Any
     ) -> None:
         """Teach every member. No rows, no change."""
-        if count(as_rows(X)) == 0 and np.size(y) == 0:
+        if is_empty(X, y):
             return
-        with restored_on_failure(self, *self.learner_list, except_on=KeyboardInterrupt):
+        with restored_on_failure(*self._changed_by_training(), except_on=KeyboardInterrupt):
             super().teach(X, y, bootstrap, only_new, **fit_kwargs)
 
     def query(self, X_pool: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
@@ -67,7 +69,8 @@ class Committee(modAL.models.Committee):
         for learner in self.learner_list:
             learner._see_pool(rows)
         self._set_classes()
-        indices = ask(self.query_strategy, self, X_pool, args, kwargs)
+        named = named_arguments(self.query_strategy, args, kwargs)
+        indices = ask(self.query_strategy, self, X_pool, named)
         return indices, in_container_of(X_pool, take(rows, indices))
 
     def vote(self, X: Any, **predict_kwargs: Any) -> np.ndarray:
@@ -82,6 +85,15 @@ class Committee(modAL.models.Committee):
         for number, (learner, vote) in enumerate(zip(self, votes, strict=True)):
             proba[:, number, np.searchsorted(self.classes_, learner.classes_)] = vote
         return proba
+
+    def _set_classes(self) -> None:
+        known: list[Any] = [getattr(learner, "classes_", None) for learner in self]
+        is_trained = all(classes is not None for classes in known)
+        self.classes_ = np.unique(np.concatenate(known)) if is_trained else None
+        self.n_classes_ = 0 if self.classes_ is None else len(self.classes_)
+
+    def _changed_by_training(self) -> list[Any]:
+        return [self, *(one for learner in self for one in learner._changed_by_training())]
 
     def __sklearn_is_fitted__(self) -> bool:
         return self.classes_ is not None

@@ -6,15 +6,25 @@ from typing import Any
 import modAL.models
 import numpy as np
 from modAL.uncertainty import uncertainty_sampling
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.utils import resample
 
-from ofal_sklearn.active.asking import ask, read_pool
+from ofal_sklearn.active.asking import ask, named_arguments, read_pool
+from ofal_sklearn.active.ranking import NO_ROWS
 from ofal_sklearn.active.strategies import first_batch_sampling, uniform_sampling
 from ofal_sklearn.data.labels import merge_labels, read_labels
-from ofal_sklearn.data.rows import Rows, as_rows, count, in_container_of, join, read_rows, take
-from ofal_sklearn.data.transaction import all_or_nothing, restored_on_failure
-from ofal_sklearn.models.any_estimator import final_step, is_fitted
+from ofal_sklearn.data.rows import (
+    Rows,
+    as_rows,
+    count,
+    in_container_of,
+    is_empty,
+    join,
+    read_rows,
+    take,
+)
+from ofal_sklearn.data.transaction import restored_on_failure
+from ofal_sklearn.models.any_estimator import classes_of, final_step, is_fitted
 from ofal_sklearn.models.runtime import draw_seed
 
 
@@ -73,19 +83,21 @@ class ActiveLearner(modAL.models.ActiveLearner):
     @property
     def classes_(self) -> np.ndarray:
         """The class of each column of ``predict_proba``."""
-        return self.estimator.classes_
+        if self.X_training is None or not is_fitted(self.estimator):
+            return self.estimator.classes_
+        return classes_of(self.estimator, take(as_rows(self.X_training), slice(1)))
 
     @property
     def query_seed(self) -> int:
         """A seed for strategies. It changes with each answer, and at no other time."""
         return int(np.random.default_rng([self._seed, self._n_answers()]).integers(2**31))
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any, bootstrap: bool = False, **fit_kwargs: Any) -> "ActiveLearner":
         """Forget the rows taught so far, and train on these."""
         self._read(X, y)
-        self.X_training, self.y_training = X, y
-        return self._fit_to_known(bootstrap, **fit_kwargs)
+        with restored_on_failure(*self._changed_by_training()):
+            self.X_training, self.y_training = X, y
+            return self._fit_to_known(bootstrap, **fit_kwargs)
 
     def teach(
         self, X: Any, y: Any, bootstrap: bool = False, only_new: bool = False, **fit_kwargs: Any
@@ -95,9 +107,9 @@ class ActiveLearner(modAL.models.ActiveLearner):
         ``only_new`` goes on training where the model has ``partial_fit`` and knows the classes,
         and otherwise refits on all labels. If training is interrupted, the labels are kept.
         """
-        if count(as_rows(X)) == 0 and np.size(y) == 0:
+        if is_empty(X, y):
             return
-        with restored_on_failure(self, except_on=KeyboardInterrupt):
+        with restored_on_failure(*self._changed_by_training(), except_on=KeyboardInterrupt):
             super().teach(X, y, bootstrap, only_new, **fit_kwargs)
 
     def query(self, X_pool: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
@@ -108,7 +120,7 @@ class ActiveLearner(modAL.models.ActiveLearner):
         """
         rows = read_pool(X_pool)
         self._see_pool(rows)
-        indices = ask(self._strategy(), self, X_pool, args, kwargs)
+        indices = self._ask(X_pool, args, kwargs)
         return indices, in_container_of(X_pool, take(rows, indices))
 
     # modAL's Committee calls the next three directly.
@@ -120,6 +132,8 @@ class ActiveLearner(modAL.models.ActiveLearner):
             rows = join([known_rows, rows])
             merge = merge_labels if self._classifies(y) else lambda a, b: np.concatenate([a, b])
             labels, X = merge(known_labels, labels), self.X_training
+        else:
+            rows, labels = rows.copy(), labels.copy()  # the caller may refill its buffers
         self.X_training, self.y_training = in_container_of(X, rows), labels
 
     def _fit_to_known(self, bootstrap: bool = False, **fit_kwargs: Any) -> "ActiveLearner":
@@ -147,9 +161,25 @@ class ActiveLearner(modAL.models.ActiveLearner):
     def _see_pool(self, rows: Rows) -> None:
         """A learner that can use unlabelled rows keeps them."""
 
-    def _strategy(self) -> Callable[..., Any]:
-        explores = self._has_one_class() and self.query_strategy is not uniform_sampling
-        return first_batch_sampling if explores else self.query_strategy
+    def _ask(
+        self,
+        X_pool: Any,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        exclude: np.ndarray = NO_ROWS,
+    ) -> np.ndarray:
+        strategy, kwargs = self.query_strategy, named_arguments(self.query_strategy, args, kwargs)
+        if self._explores() and strategy is not uniform_sampling:
+            strategy, kwargs = first_batch_sampling, {"n_instances": kwargs.get("n_instances", 1)}
+        return ask(strategy, self, X_pool, kwargs, exclude)
+
+    def _explores(self) -> bool:
+        return self._has_one_class()
+
+    def _changed_by_training(self) -> list[Any]:
+        """This learner, and the model that it trains in place, with the steps inside that."""
+        inner: Any = getattr(self.estimator, "get_params", dict)().values()
+        return [self, *(one for one in (self.estimator, *inner) if isinstance(one, BaseEstimator))]
 
     def _read(self, X: Any, y: Any) -> tuple[Rows, np.ndarray]:
         rows = as_rows(X)
@@ -164,12 +194,9 @@ class ActiveLearner(modAL.models.ActiveLearner):
     def _classifies(self, y: Any) -> bool:
         """Whether ``y`` holds one class a row. modAL also takes amounts and multiple labels."""
         step = final_step(self.estimator)
-        is_one_column = y is None or np.asarray(y, dtype=object).shape[1:] in ((), (1,))
-        return is_one_column and (
-            not hasattr(step, "__sklearn_tags__")
-            or is_classifier(step)
-            or hasattr(step, "predict_proba")
-        )
+        shape = y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
+        is_amount = isinstance(step, BaseEstimator) and is_regressor(step)
+        return tuple(shape[1:]) in ((), (1,)) and not is_amount
 
     def _resampled(
         self, rows: Rows, labels: np.ndarray, bootstrap: bool
@@ -191,4 +218,4 @@ class ActiveLearner(modAL.models.ActiveLearner):
     def _has_one_class(self) -> bool:
         if self.y_training is None or not self._classifies(self.y_training):
             return False
-        return len(np.unique(np.asarray(self.y_training))) == 1
+        return len(np.unique(read_labels(self.y_training, len(self.y_training)))) == 1

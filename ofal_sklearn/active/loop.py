@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ofal_sklearn.data.checks import check_count, check_range
-from ofal_sklearn.data.labels import read_labels
-from ofal_sklearn.data.rows import check_same_columns, count, read_rows
+from ofal_sklearn.data.labels import merge_labels, read_labels
+from ofal_sklearn.data.rows import as_rows, check_same_columns, count, read_rows
 
 if TYPE_CHECKING:
     from ofal_sklearn.active.ofal_learner import OFALActiveLearner
@@ -88,6 +88,8 @@ def _check(
     target: float | None,
     validation: tuple[Any, Any] | None,
 ) -> None:
+    if learner.X_pool is None:
+        raise ValueError("run needs a kept pool. Pass X_pool to the constructor, or call add_rows.")
     if n_instances is not None:
         check_count("n_instances", n_instances)
     if budget is not None:
@@ -98,5 +100,7 @@ def _check(
             raise ValueError(f"target={target} needs rows to score. Pass X_val and y_val.")
     if validation is not None:
         rows = read_rows(validation[0], "X_val")
-        read_labels(validation[1], count(rows), "y_val")
-        check_same_columns(learner.X_pool, rows)
+        labels = read_labels(validation[1], count(rows), "y_val")
+        if learner.y_training is not None:
+            merge_labels(learner.y_training, labels, "y_val, beside the answers,")
+        check_same_columns(as_rows(learner.X_pool), rows)

@@ -1,41 +1,48 @@
 """The learner that uses both an oracle's answers and the rest of the pool."""
 
-import copy
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 
-from ofal_sklearn.active.asking import ask
+from ofal_sklearn.active.knowledge import Knowledge
 from ofal_sklearn.active.learner import ActiveLearner
 from ofal_sklearn.active.loop import LearningCurve, run_loop
 from ofal_sklearn.active.strategies import (
     diverse_margin_sampling,
-    first_batch_sampling,
-    uniform_sampling,
 )
 from ofal_sklearn.active.synthesis import synthesize
 from ofal_sklearn.active.trainer import Trainer
 from ofal_sklearn.data.checks import check_choice, check_count
-from ofal_sklearn.data.labels import find_classes
 from ofal_sklearn.data.pool import Pool
 from ofal_sklearn.data.rows import (
     Rows,
-    check_same_columns,
     count,
     in_container_of,
+    map_chunks,
     read_rows,
     take,
 )
 from ofal_sklearn.data.transaction import all_or_nothing, restored_on_failure
 from ofal_sklearn.models.any_estimator import is_fitted
 from ofal_sklearn.oracle_free.examples import Examples, Material
+from ofal_sklearn.oracle_free.lessons import Holdings
 from ofal_sklearn.oracle_free.parts import own_augmenter, own_estimator
 from ofal_sklearn.oracle_free.recipe import Recipe, paper_settings
 
+FIXED_AT_CONSTRUCTION = {
+    "estimator",
+    "augmenter",
+    "X_pool",
+    "X_training",
+    "y_training",
+    "random_state",
+}
 PAIRINGS: dict[str, dict[str, Any]] = {
     "together": {"n_rounds": 0, "rounds_per_update": 1},
     "before": {"rounds_per_update": 0},
@@ -53,8 +60,9 @@ class OFALActiveLearner(ActiveLearner):
     ----------
     estimator : classifier with ``predict_proba``, optional
         None is a default :class:`MCDropoutClassifier`. A copy is trained, and kept in
-        ``estimator``. A fitted one is the starting point unless ``X_training`` is given; in a
-        :class:`sklearn.frozen.FrozenEstimator` it is so even then.
+        ``estimator``. A fitted one is the starting point unless ``X_training`` is given, and in a
+        :class:`sklearn.frozen.FrozenEstimator` even then. Our network goes on from there; any
+        other model is refitted on the labels given here alone, as in modAL.
     query_strategy : callable, default=diverse_margin_sampling
         Until there is a model, queries come from ``first_batch_sampling``, unless this is
         ``uniform_sampling``.
@@ -133,9 +141,7 @@ class OFALActiveLearner(ActiveLearner):
             estimator = FrozenEstimator(estimator)
         self.estimator = own_estimator(estimator, self._seed)
         self._trainer = Trainer(self.estimator, own_augmenter(augmenter), self._seed)
-        self._pool = None if X_pool is None else Pool(read_rows(X_pool, "X_pool"))
-        self._seen_pool: Rows | None = None
-        self._taught: Examples | None = None
+        self._knowledge = Knowledge(None if X_pool is None else Pool(read_rows(X_pool, "X_pool")))
         self.learning_curve_ = LearningCurve(stop_reason="not run")
         if X_training is not None or y_training is not None:
             self.fit(X_training, y_training, bootstrap=bootstrap_init)
@@ -161,14 +167,21 @@ class OFALActiveLearner(ActiveLearner):
         return pd.DataFrame(self._trainer.rounds.history if self._trainer.rounds else [])
 
     @property
+    def walked_(self) -> Holdings:
+        """The last round's ``seeds`` and what was ``generated`` from them, pair by pair."""
+        if self._trainer.rounds is None:
+            raise NotFittedError("No round has run yet. Use query and label first.")
+        return self._trainer.rounds.holdings
+
+    @property
     def answers_(self) -> dict[int, Any]:
         """From index in the kept pool to the user's label, or to None for "cannot tell"."""
-        return dict(self._kept_pool().answers)
+        return dict(self._knowledge.kept_pool.answers)
 
     @property
     def unanswered_(self) -> np.ndarray:
         """The indices in the kept pool that may still be asked about."""
-        return self._kept_pool().free
+        return self._knowledge.kept_pool.free
 
     def query(self, X_pool: Any = None, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
         """The indices most worth labelling, best first, and their rows. It never trains.
@@ -178,8 +191,8 @@ class OFALActiveLearner(ActiveLearner):
         if X_pool is not None:
             with restored_on_failure(self):
                 return super().query(X_pool, *args, **kwargs)
-        pool = self._kept_pool()
-        indices = ask(self._strategy(), self, pool.rows, args, kwargs, exclude=pool.asked)
+        pool = self._knowledge.kept_pool
+        indices = self._ask(pool.rows, args, kwargs, exclude=pool.asked)
         return indices, in_container_of(self.X_pool, take(pool.rows, indices))
 
     def label(self, indices: Any, answers: Any, train: bool = True) -> "OFALActiveLearner":
@@ -191,22 +204,22 @@ class OFALActiveLearner(ActiveLearner):
         :meth:`update` catches up.
         """
         with restored_on_failure(self, except_on=KeyboardInterrupt):
-            before = self._kept_pool()
-            self._pool = before.answered(indices, answers)
-            if not np.array_equal(self._pool.labelled, before.labelled) or self._pool.corrects(
-                before
-            ):
-                self._note_labels(is_correction=self._pool.corrects(before))
+            before = self._knowledge.kept_pool
+            after = before.answered(indices, answers)
+            self._knowledge = replace(self._knowledge, pool=after)
+            if after.corrects(before) or len(after.labelled) > len(before.labelled):
+                self._learn_of(self._knowledge, after.corrects(before))
             return self.update() if train else self
 
     @all_or_nothing
     def add_rows(self, X: Any) -> np.ndarray:
         """Add unlabelled rows to the end of the kept pool, or begin one. Gives their indices."""
         rows = read_rows(X)
-        self._check_columns(rows)
-        start = count(self._pool.rows) if self._pool else 0
-        self._pool = self._pool.extended(rows) if self._pool else Pool(rows)
-        self.X_pool = in_container_of(X if self.X_pool is None else self.X_pool, self._pool.rows)
+        self._knowledge.check_columns(rows)
+        before = self._knowledge.pool
+        start, pool = (count(before.rows), before.extended(rows)) if before else (0, Pool(rows))
+        self._knowledge = replace(self._knowledge, pool=pool)
+        self.X_pool = in_container_of(X if self.X_pool is None else self.X_pool, pool.rows)
         return start + np.arange(count(rows))
 
     def update(self, after_round: Callable[[], None] | None = None) -> "OFALActiveLearner":
@@ -226,6 +239,8 @@ class OFALActiveLearner(ActiveLearner):
         check_count("n_rounds", n_rounds, 0, auto=True)
         with restored_on_failure(self, except_on=KeyboardInterrupt):
             if X_pool is not None:
+                if self._knowledge.pool:
+                    raise ValueError("This learner keeps a pool. Pass X_pool to add_rows instead.")
                 self._see_pool(read_rows(X_pool, "X_pool"))
             return self._train(self._two_class_material("improve"), n_rounds, after_round)
 
@@ -265,7 +280,6 @@ class OFALActiveLearner(ActiveLearner):
         target : float, optional
             Stop at this accuracy on ``X_val`` and ``y_val``, which are scored after each batch.
         """
-        self._kept_pool()
         validation = None if X_val is None and y_val is None else (X_val, y_val)
         return run_loop(self, oracle, n_instances, budget, target, validation)
 
@@ -274,13 +288,13 @@ class OFALActiveLearner(ActiveLearner):
 
         The source is "user", "model", or "nobody" while there is no model. The user's label wins.
         """
-        pool = self._kept_pool()
+        pool = self._knowledge.kept_pool
         n_rows = count(pool.rows)
         labels, confidence = np.full(n_rows, None, dtype=object), np.full(n_rows, np.nan)
         source = np.full(n_rows, "model" if self.is_trained else "nobody", dtype=object)
         if self.is_trained:
-            proba = self.predict_proba(pool.rows)
-            labels[:], confidence[:] = self.classes_[proba.argmax(1)], proba.max(1)
+            codes, confidence = map_chunks(partial(_best_class, self.estimator), pool.rows).T
+            labels[:] = self.classes_[codes.astype(int)]
         labels[pool.labelled], confidence[pool.labelled] = pool.labels, 1.0
         source[pool.labelled] = "user"
         return pd.DataFrame({"label": labels, "confidence": confidence, "source": source})
@@ -288,17 +302,23 @@ class OFALActiveLearner(ActiveLearner):
     @all_or_nothing
     def fit(self, X: Any, y: Any, bootstrap: bool = False) -> "OFALActiveLearner":  # type: ignore[override]
         """Forget the rows taught so far, and start over with these and the kept pool's answers."""
-        self._taught = None
-        self._add_training_data(X, y)
-        self._trainer = self._trainer.starting_over()
+        new, knowledge = self._examples(X, y), replace(self._knowledge, taught=None)
+        knowledge.check_columns(new.rows)
+        self._trainer = replace(self._trainer, rounds=None)
+        self._learn_of(replace(knowledge, taught=new), is_correction=True)
         return self._fit_to_known(bootstrap)
 
+    def set_params(self, **params: Any) -> "OFALActiveLearner":
+        """Change the strategy or the rounds. The model, its data and the seed are fixed."""
+        fixed = [name for name in params if name.partition("__")[0] in FIXED_AT_CONSTRUCTION]
+        if fixed:
+            raise ValueError(f"{fixed[0]} cannot change once a learner is made. Make a new one.")
+        return super().set_params(**params)
+
     def _add_training_data(self, X: Any, y: Any) -> None:
-        new = Examples(*self._read(read_rows(X), y))
-        self._check_columns(new.rows)
-        with restored_on_failure(self):
-            self._taught = new if self._taught is None else self._taught + new
-            self._note_labels(is_correction=False)
+        new, taught = self._examples(X, y), self._knowledge.taught
+        self._knowledge.check_columns(new.rows)
+        self._learn_of(replace(self._knowledge, taught=taught + new if taught else new))
 
     def _fit_to_known(self, bootstrap: bool = False) -> "OFALActiveLearner":  # type: ignore[override]
         material = self._material()
@@ -327,29 +347,20 @@ class OFALActiveLearner(ActiveLearner):
         self._trainer.train(material, recipe, self.rounds_per_update, n_rounds, keep, self.verbose)
         return self
 
-    def _note_labels(self, is_correction: bool) -> None:
-        parts = [] if self._taught is None else [self._taught]
-        if self._pool is not None and len(self._pool.labelled):
-            parts.append(Examples(take(self._pool.rows, self._pool.labelled), self._pool.labels))
-        known = sum(parts[1:], parts[0]) if parts else None
-        if known is not None:
-            find_classes(known.labels)
+    def _learn_of(self, knowledge: Knowledge, is_correction: bool = False) -> None:
+        """Take on changed labels, and note the training that they make due."""
+        known = knowledge.labelled()
+        self._knowledge = knowledge
         self.X_training, self.y_training = (known.rows, known.labels) if known else (None, None)
-        if is_correction:
-            self._trainer = self._trainer.starting_over()
-            if self._material() is None:
-                self.estimator = self._trainer.template
-        self._trainer = self._trainer.owing()
+        self._trainer = self._trainer.starting_over() if is_correction else self._trainer.owing()
+        if is_correction and self._material() is None:
+            self.estimator = self._trainer.template
 
     def _material(self) -> Material | None:
         """What there is to train on; nothing until there are two classes to tell apart."""
         if self.y_training is None or (self._has_one_class() and not self._trainer.has_memory):
             return None
-        labelled = Examples(self.X_training, self.y_training)
-        if self._pool is not None:
-            return Material(labelled, self._pool.rows, self._pool.free)
-        n_seen = 0 if self._seen_pool is None else count(self._seen_pool)
-        return Material(labelled, self._seen_pool, np.arange(n_seen))
+        return self._knowledge.material(Examples(self.X_training, self.y_training))
 
     def _two_class_material(self, call: str) -> Material:
         material = self._material()
@@ -357,42 +368,32 @@ class OFALActiveLearner(ActiveLearner):
             raise ValueError(f"{call} needs labels of two classes. Use query and label first.")
         return material
 
-    def _kept_pool(self) -> Pool:
-        if self._pool is None:
-            raise ValueError(
-                "This learner keeps no pool. Pass X_pool to its constructor or call add_rows; or "
-                "pass the pool to each query, and answer with teach."
-            )
-        return self._pool
+    def _examples(self, X: Any, y: Any) -> Examples:
+        rows, labels = self._read(read_rows(X), y)
+        return Examples(rows.copy(), labels.copy())  # the caller may refill its buffers
 
     def _see_pool(self, rows: Rows) -> None:
         rows = read_rows(rows, "X_pool") if rows.ndim < 2 else rows
-        self._check_columns(rows)
-        self._seen_pool = rows
+        self._knowledge.check_columns(rows)
+        self._knowledge = replace(self._knowledge, seen_pool=rows)
 
-    def _check_columns(self, rows: Rows) -> None:
-        for known in (self.X_training, self._pool.rows if self._pool else None):
-            if known is not None:
-                check_same_columns(known, rows)
-
-    def _strategy(self) -> Callable[..., Any]:
-        if self.is_trained or self.query_strategy is uniform_sampling:
-            return self.query_strategy
-        return first_batch_sampling
+    def _explores(self) -> bool:
+        return not self.is_trained
 
     def _n_answers(self) -> int:
-        return len(self._taught or ()) + (len(self._pool.answers) if self._pool else 0)
+        return self._knowledge.n_answers
 
     def __sklearn_clone__(self) -> "OFALActiveLearner":
-        # The constructor trains a copy of the estimator, which scikit-learn's own clone forbids.
-        taught = self._taught
-        return type(self)(
-            **self.get_params(deep=False)
-            | {
-                "estimator": copy.deepcopy(self._trainer.template)
-                if is_fitted(self._trainer.template) and not taught
-                else clone(self._trainer.template),
-                "X_training": taught.rows if taught else None,
-                "y_training": taught.labels if taught else None,
-            }
-        )
+        # The constructor replaces the estimator with a copy, which scikit-learn's clone forbids.
+        template, taught = self._trainer.template, self._knowledge.taught
+        settings = self.get_params(deep=False) | {
+            "estimator": FrozenEstimator(template) if is_fitted(template) else template,
+            "X_training": taught.rows if taught else None,
+            "y_training": taught.labels if taught else None,
+        }
+        return type(self)(**settings)
+
+
+def _best_class(model: Any, rows: Rows) -> np.ndarray:
+    proba = model.predict_proba(rows)
+    return np.column_stack([proba.argmax(1), proba.max(1)])

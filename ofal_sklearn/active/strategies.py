@@ -25,7 +25,7 @@ from ofal_sklearn import uncertainty
 from ofal_sklearn.active.ranking import NO_ROWS, model_of, top_rows
 from ofal_sklearn.data.encoding.choose import fit_encoding
 from ofal_sklearn.data.rows import Rows, affordable, as_rows, count, join, sample_positions, take
-from ofal_sklearn.models.any_estimator import draws_of, is_fitted
+from ofal_sklearn.models.any_estimator import is_fitted, scorer_of
 from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.models.runtime import draw_seed
 from ofal_sklearn.oracle_free.features import plain_features
@@ -167,11 +167,8 @@ def _by_draws(
     model, rows = model_of(classifier), as_rows(X)
     if not _can_predict(model):
         return first_batch_sampling(classifier, X, n_instances, exclude=exclude)
-    example = take(rows, slice(1))
-    draw = draws_of(model, example)
-    # The measures make a few copies of the draws, so chunks are kept well below the usual size.
-    width = 8 * draw(example).size
-    return top_rows(lambda chunk: measure(draw(chunk)), rows, n_instances, exclude, width)
+    score, width = scorer_of(model, rows, measure)
+    return top_rows(score, rows, n_instances, exclude, width)
 
 
 def _can_predict(model: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ofal_sklearn.data.rows import Rows
 from ofal_sklearn.models.any_estimator import is_fitted
-from ofal_sklearn.models.classifier import MCDropoutClassifier
+from ofal_sklearn.models.classifier import FEW_ROWS, MCDropoutClassifier
 from ofal_sklearn.oracle_free.augmenter import OFALAugmenter
 from ofal_sklearn.oracle_free.examples import Material
 from ofal_sklearn.oracle_free.recipe import Recipe
@@ -81,13 +81,17 @@ class Trainer:
     ) -> Rounds:
         has_pool = bool(len(material.free)) and recipe.use_pool
         meets_pool = has_pool and not (self.rounds and self.rounds.has_seen_pool)
-        # Scaling, perturbation and VAE that were fitted to a handful of labelled rows alone are
-        # fitted anew once there is a pool. The paper's protocol goes on from its starting model.
-        is_outdated = meets_pool and not recipe.is_frozen
+        # Scaling, perturbation and VAE that were fitted to a handful of rows are fitted anew
+        # once there are more. The paper's protocol goes on from its starting model.
+        n_rows = len(material.labelled) + len(material.free)
+        has_outgrown = self.rounds and self.rounds.n_first_rows < min(FEW_ROWS, n_rows // 2 + 1)
+        is_outdated = (meets_pool or has_outgrown) and not recipe.is_frozen
         if self.rounds is None or is_outdated or self.debt == "restart":
             template, augmenter = copy.deepcopy(self.template), copy.copy(self.augmenter)
             rounds = Rounds(template, augmenter, recipe, material, self.seed)
-            rounds.history = self.rounds.history if self.rounds else []
+            if self.rounds:
+                rounds.history = self.rounds.history
+                rounds.n_first_labels = self.rounds.n_first_labels
         else:
             rounds = copy.copy(self.rounds)
             rounds.recipe, rounds.has_seen_pool = recipe, rounds.has_seen_pool or has_pool

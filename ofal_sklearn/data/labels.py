@@ -35,6 +35,10 @@ def read_partial_labels(
     markers = [] if unlabelled is None else [unlabelled, str(unlabelled)]
     if isinstance(unlabelled, Real):
         markers.append(str(float(unlabelled)))
+    if values.dtype.kind == "u" and isinstance(unlabelled, int) and unlabelled < 0:
+        # np.where(known, uint8_labels, -1) holds 255. As a real class, it would have a neighbour.
+        wrapped = np.iinfo(values.dtype).max + 1 + unlabelled
+        markers += [] if wrapped - 1 in values else [wrapped]
     if values.dtype.kind in "OU":
         markers.append("")
     if values.dtype.kind == "U":
@@ -42,7 +46,22 @@ def read_partial_labels(
     codes, distinct = pd.factorize(values)
     is_class = np.array([value not in markers for value in distinct.tolist()] + [False])
     is_labelled = is_class[codes]
-    return is_labelled, _as_classes(values[is_labelled], name)
+    labels = _as_classes(values[is_labelled], name)
+    # Whole numbers that are floats only to make room for NaN.
+    return is_labelled, labels.astype(int) if labels.dtype.kind == "f" and (
+        codes < 0
+    ).any() else labels
+
+
+def read_scored(
+    y: Any, n_rows: int, unlabelled: Any, classes: np.ndarray, name: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions and labels of the rows that a model of ``classes`` can be scored on."""
+    is_labelled, labels = read_partial_labels(y, n_rows, unlabelled, name)
+    if not len(labels):
+        raise ValueError(f"{name} has no label to score against. Pass some labelled rows.")
+    merge_labels(classes, labels, f"{name}, beside the model's classes,")
+    return np.flatnonzero(is_labelled), labels
 
 
 def merge_labels(first: np.ndarray, second: np.ndarray, name: str = "y") -> np.ndarray:
@@ -63,6 +82,11 @@ def find_classes(labels: np.ndarray) -> np.ndarray:
             "Check that it holds classes, not ids or amounts."
         )
     return classes
+
+
+def rank_in_class(codes: np.ndarray) -> np.ndarray:
+    """For each row, how many earlier rows have its class."""
+    return pd.Series(codes).groupby(codes).cumcount().to_numpy()
 
 
 def require_two_classes(labels: np.ndarray, is_labelled: np.ndarray, unlabelled: Any) -> None:

@@ -45,16 +45,16 @@ class Pool:
         return np.delete(np.arange(count(self.rows)), self.asked)
 
     def answered(self, indices: Any, answers: Any) -> "Pool":
-        """With these answers, which replace earlier ones. None and NaN mean "cannot tell"."""
+        """With these answers, which replace earlier ones. None, NaN and "" mean "cannot tell"."""
         positions = self._positions(indices)
-        given = np.atleast_1d(np.asarray(getattr(answers, "tolist", lambda: answers)(), object))
+        given = np.atleast_1d(np.asarray(_plain(answers), object))
         given = given[:, 0] if given.shape[1:] == (1,) else given
         if given.shape != positions.shape:
             raise ValueError(
                 f"There are {len(positions)} indices but answers has shape {given.shape}. Pass one "
                 "answer for each index, and leave out the indices that you have not answered."
             )
-        is_label = ~pd.isna(given)
+        is_label = np.array([not pd.isna(answer) and answer != "" for answer in given], dtype=bool)
         cleaned = np.full(len(given), None, dtype=object)
         cleaned[is_label] = read_labels(given[is_label], is_label.sum(), "answers").tolist()
         new: dict[int, Any] = {}
@@ -76,7 +76,7 @@ class Pool:
         return replace(self, rows=append(self.rows, rows))
 
     def _positions(self, indices: Any) -> np.ndarray:
-        positions = np.atleast_1d(np.asarray(indices))
+        positions = np.atleast_1d(_plain(indices))
         if positions.ndim != 1 or (positions.dtype.kind not in "iu" and len(positions)):
             raise ValueError(
                 f"indices has dtype {positions.dtype} and shape {positions.shape}. Pass the "
@@ -89,3 +89,8 @@ class Pool:
                 f"{count(self.rows) - 1}."
             )
         return positions.astype(int)
+
+
+def _plain(values: Any) -> Any:
+    """An array, Series or tensor, on whichever device, as Python's own values."""
+    return values.tolist() if hasattr(values, "tolist") else values

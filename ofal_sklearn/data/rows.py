@@ -52,6 +52,8 @@ def as_rows(X: Any) -> Rows:
         return X.astype(object) if X.dtype.kind in "US" else np.asarray(X)
     if sp.issparse(X):
         return X.tocsr()
+    if is_dask(X) and hasattr(X, "to_dask_array"):
+        raise ValueError("X is a Dask DataFrame. Pass X.to_dask_array(), or X.compute().")
     if is_dask(X):
         return X.compute_chunk_sizes() if math.isnan(X.shape[0]) else X
     if isinstance(X, pd.DataFrame | pd.Series):
@@ -59,6 +61,11 @@ def as_rows(X: Any) -> Rows:
     array = np.asarray(X)
     # A list that mixes text and numbers would otherwise turn wholly into text.
     return np.asarray(X, dtype=object) if array.dtype.kind in "US" else array
+
+
+def is_empty(X: Any, y: Any) -> bool:
+    """Whether there is neither a row nor a label."""
+    return count(as_rows(X)) == 0 and y is not None and len(y) == 0
 
 
 def in_container_of(original: Any, rows: Rows) -> Any:
@@ -93,16 +100,22 @@ def join(parts: Sequence[Rows]) -> Rows:
     for part in parts[1:]:
         check_same_columns(first, part)
     if isinstance(first, pd.DataFrame):
-        frames = [pd.DataFrame(_dense(part), columns=first.columns) for part in parts]
+        frames = [pd.DataFrame(dense(part), columns=first.columns) for part in parts]
         return pd.concat([frame for frame in frames if len(frame)] or frames[:1])
     if sp.issparse(first):
         return sp.vstack([type(first)(part) for part in parts], format="csr")
-    return np.concatenate([_dense(part) for part in parts])
+    return np.concatenate([dense(part) for part in parts])
 
 
 def append(pool: Rows, more: Rows) -> Rows:
     """``more`` under ``pool``. A Dask array stays lazy."""
     check_same_columns(pool, more)
+    is_array = isinstance(pool, np.ndarray) or is_dask(pool)
+    if is_array and isinstance(more, np.ndarray) and more.dtype.kind in "iuf":
+        with np.errstate(invalid="ignore", over="ignore"):
+            alike = more.astype(pool.dtype)
+        # A few float64 rows should not multiply the size of a pool of bytes.
+        more = alike if np.array_equal(alike, more) else more
     return np.concatenate([pool, np.asarray(more)]) if is_dask(pool) else join([pool, more])
 
 
@@ -205,12 +218,14 @@ def _invalid_cells(chunk: Rows) -> tuple[np.ndarray, ...]:
     if sp.issparse(chunk):
         cells = chunk.tocoo()
         return cells.row[np.isinf(cells.data)], cells.col[np.isinf(cells.data)]
-    if isinstance(chunk, pd.DataFrame) and all(dtype == np.float64 for dtype in chunk.dtypes):
-        chunk = chunk.to_numpy()
-    if isinstance(chunk, pd.DataFrame) or chunk.dtype == object:
-        invalid = pd.DataFrame(chunk).isin([np.inf, -np.inf]).to_numpy(dtype=bool)
-    else:
+    if not isinstance(chunk, pd.DataFrame) and chunk.dtype != object:
         invalid = ~np.isfinite(chunk) if chunk.ndim > 2 else np.isinf(chunk)
+    else:
+        frame, invalid = pd.DataFrame(chunk), np.zeros(chunk.shape, dtype=bool)
+        is_float = np.array([dtype.kind == "f" for dtype in frame.dtypes])
+        is_object = (frame.dtypes == np.dtype(object)).to_numpy(dtype=bool)
+        invalid[:, is_float] = np.isinf(frame.iloc[:, is_float].to_numpy(float, na_value=0))
+        invalid[:, is_object] = frame.iloc[:, is_object].isin([np.inf, -np.inf])
     return np.nonzero(invalid) if invalid.any() else (np.empty(0),)
 
 
@@ -239,5 +254,6 @@ def _values_per_row(rows: Rows) -> int:
     return max(1, math.prod(rows.shape[1:]))
 
 
-def _dense(rows: Rows) -> Rows:
+def dense(rows: Rows) -> Rows:
+    """A sparse matrix as an array; anything else as it is."""
     return rows.toarray() if sp.issparse(rows) else rows

@@ -1,17 +1,17 @@
 """Does OFAL help on my data? The same splits for it, its controls and scikit-learn's best few."""
 
+import copy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from scipy import stats
-from sklearn.base import clone
 from tqdm.auto import tqdm
 
 from ofal_sklearn.data.labels import (
-    merge_labels,
     read_partial_labels,
+    read_scored,
     require_two_classes,
 )
 from ofal_sklearn.data.rows import Rows, check_same_columns, count, read_rows, take
@@ -33,7 +33,7 @@ def compare(
     *,
     estimator: OFALClassifier | None = None,
     n_splits: int = 5,
-    unlabelled: Any = -1,
+    unlabelled: Any = "auto",
     n_jobs: int | None = None,
     random_state: Any = 0,
     verbose: bool = False,
@@ -50,7 +50,8 @@ def compare(
         The settings to try. By default, the defaults.
     n_splits : int, default=5
         Folds, where there is no test set; at most one for each label.
-    unlabelled : default=-1
+    unlabelled : default="auto"
+        The marker in ``y`` and ``y_test``. By default that of ``estimator``, or else -1.
     n_jobs : int, optional
         Fits to run at once, through joblib and whichever backend is active.
     random_state : int, RandomState or None, default=0
@@ -65,6 +66,8 @@ def compare(
         rule out a tie. The interval covers the choice of scored rows, not of labels or seeds.
     """
     rows, seed = read_rows(X), draw_seed(random_state)
+    if isinstance(unlabelled, str) and unlabelled == "auto":
+        unlabelled = getattr(estimator, "unlabelled", -1)
     is_labelled, labels = read_partial_labels(y, count(rows), unlabelled)
     require_two_classes(labels, is_labelled, unlabelled)
     targets = np.full(count(rows), None, dtype=object)
@@ -111,11 +114,8 @@ def _test_set(
         raise ValueError("Only one of X_test and y_test was given. Pass both, or neither.")
     test_rows = read_rows(X_test, "X_test")
     check_same_columns(rows, test_rows)
-    is_scored, truth = read_partial_labels(y_test, count(test_rows), unlabelled, "y_test")
-    if not len(truth):
-        raise ValueError("y_test has no label to score against. Pass some labelled rows.")
-    merge_labels(labels, truth, "y with y_test")
-    return take(test_rows, np.flatnonzero(is_scored)), truth
+    at, truth = read_scored(y_test, count(test_rows), unlabelled, labels, "y_test")
+    return take(test_rows, at), truth
 
 
 def _methods(estimator: OFALClassifier | None, seed: int) -> dict[str, Any]:
@@ -123,14 +123,14 @@ def _methods(estimator: OFALClassifier | None, seed: int) -> dict[str, Any]:
         raise ValueError(
             f"estimator={estimator!r} is not valid. Pass OFALClassifier(estimator=...) or None."
         )
-    ofal = OFALClassifier() if estimator is None else clone(estimator)
+    ofal = OFALClassifier() if estimator is None else copy.copy(estimator)
     ofal.set_params(
         unlabelled=None, random_state=seed if ofal.random_state is None else ofal.random_state
     )
     return {
         OFAL: ofal,
-        LABELS_ONLY: clone(ofal).set_params(use_pool=False),
-        NO_WALK: clone(ofal).set_params(walk=False),
+        LABELS_ONLY: copy.copy(ofal).set_params(use_pool=False),
+        NO_WALK: copy.copy(ofal).set_params(walk=False),
         **default_peers(seed, unlabelled=None),
     }
 
@@ -141,7 +141,7 @@ def _fit_and_predict(
     # Held-out rows stay in the pool without their labels, so a large pool need not be copied.
     visible = targets.copy()
     visible[held_out] = None
-    return clone(method).fit(rows, visible).predict(test_rows).astype(object)
+    return copy.copy(method).fit(rows, visible).predict(test_rows).astype(object)
 
 
 def _paired(ours: np.ndarray, theirs: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from torchvision.utils import make_grid
 
 from ofal_sklearn.active.loop import LearningCurve
 from ofal_sklearn.data.encoding.choose import fit_encoding
-from ofal_sklearn.data.labels import read_partial_labels
+from ofal_sklearn.data.labels import rank_in_class, read_partial_labels
 from ofal_sklearn.data.rows import Rows, as_rows, count, join, take
 from ofal_sklearn.models.any_estimator import measure_draws
 from ofal_sklearn.oracle_free.augmentation import Augmentation
@@ -39,7 +39,7 @@ def generated(augmentation: Augmentation, n_pairs: int = 10, ax: Axes | None = N
     if not len(made):
         raise ValueError("augmentation has no generated row. Its set_aside and shortfall say why.")
     labels = pd.Series(augmentation.y[seeds])
-    shown = labels.groupby(labels).cumcount().sort_values(kind="stable").index[:n_pairs]
+    shown = np.argsort(rank_in_class(labels.to_numpy()), kind="stable")[:n_pairs]
     shown = labels[shown].sort_values(kind="stable").index.to_numpy()
     rows = as_rows(augmentation.X)
     ax = _draw_strips(

@@ -51,8 +51,7 @@ def write_report(
     held_out, pairs = None, []
     if learner.is_trained:
         held_out, doubts = _check_labels(dataset, learner, table["label"][is_users])
-        assert learner._trainer.rounds is not None
-        pairs = show_pairs(dataset, learner.X_pool, learner._trainer.rounds.holdings)
+        pairs = show_pairs(dataset, learner.X_pool, learner.walked_)
     write_page(
         path,
         "report.html",

@@ -14,13 +14,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
-from skorch import NeuralNet
+from skorch import NeuralNet, NeuralNetBinaryClassifier
 
 from ofal_sklearn.data.rows import Rows, map_chunks, take
-from ofal_sklearn.models.classifier import MCDropoutClassifier, Sampler
+from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.models.draws import DropoutDraws
 from ofal_sklearn.models.masks import survey
-from ofal_sklearn.models.readout import Readout
+from ofal_sklearn.models.readout import Readout, Sampler
 from ofal_sklearn.models.runtime import seeded
 
 SKORCH_PASSES = 20
@@ -56,9 +56,18 @@ def measure_draws(
     estimator: Any, rows: Rows, measure: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
     """``measure`` of each row's draws, holding the draws of only one chunk at a time."""
+    score, width = scorer_of(estimator, rows, measure)
+    return map_chunks(score, rows, width)
+
+
+def scorer_of(
+    estimator: Any, rows: Rows, measure: Callable[[np.ndarray], np.ndarray]
+) -> tuple[Callable[[Rows], np.ndarray], int]:
+    """A function from a chunk to ``measure`` of its draws, and the values that it needs a row."""
     example = take(rows, slice(1))
     draw = draws_of(estimator, example)
-    return map_chunks(lambda chunk: measure(draw(chunk)), rows, width=8 * draw(example).size)
+    # A measure makes a few copies of the draws.
+    return lambda chunk: measure(draw(chunk)), 8 * draw(example).size
 
 
 def classes_of(estimator: Any, example: Rows) -> np.ndarray:
@@ -77,7 +86,7 @@ def final_step(estimator: Any) -> Any:
 
 def unfrozen(estimator: Any) -> Any:
     """The model inside a ``FrozenEstimator``, which must then only be read."""
-    return estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
+    return unfrozen(estimator.estimator) if isinstance(estimator, FrozenEstimator) else estimator
 
 
 def is_fitted(estimator: Any) -> bool:
@@ -111,7 +120,8 @@ def seeded_clone(estimator: Any, seed: int) -> Any:
 
 def fit_seeded(estimator: Any, rows: Rows, labels: np.ndarray, seed: int, **fit_params: Any) -> Any:
     """Fit ``estimator``. A skorch net has no ``random_state``, so torch is seeded around it."""
-    with seeded(seed):
+    net = final_step(estimator)
+    with seeded(seed, net.device if isinstance(net, NeuralNet) else "cpu"):
         estimator.fit(rows, labels, **fit_params)
     return estimator
 
@@ -128,7 +138,8 @@ def _net_draws(net: NeuralNet, example: Rows, n_passes: int | None) -> Draws | N
         return torch.tensor(np.asarray(rows), device=net.device)
 
     module, row = copy.deepcopy(net.module_).eval(), as_tensor(example)[0]
-    if not row.is_floating_point() or not survey(module, row).sites:
+    has_class_outputs = not isinstance(net, NeuralNetBinaryClassifier)
+    if not (has_class_outputs and row.is_floating_point() and survey(module, row).sites):
         return None
     readout = Readout.of(module, torch.stack([row, row]), np.arange(1))
     sampler = Sampler(

@@ -15,19 +15,20 @@ from ofal_sklearn.data.encoding.base import Encoding
 from ofal_sklearn.data.encoding.choose import fit_encoding
 from ofal_sklearn.data.inputs import RowsEstimator
 from ofal_sklearn.data.labels import find_classes, merge_labels, read_labels
-from ofal_sklearn.data.rows import Rows, count, map_chunks, sample_rows
+from ofal_sklearn.data.rows import Rows, count, join, map_chunks, sample_rows, take
 from ofal_sklearn.data.transaction import all_or_nothing
 from ofal_sklearn.models.draws import DropoutDraws, rows_at_once
 from ofal_sklearn.models.masks import survey
 from ofal_sklearn.models.networks import add_outputs, build_network, is_built_in
 from ofal_sklearn.models.perturbations import choose_perturbation, informed_by_labels
-from ofal_sklearn.models.readout import Readout
+from ofal_sklearn.models.readout import Readout, ReadoutLoss, Sampler
+from ofal_sklearn.models.replay import Replay
 from ofal_sklearn.models.runtime import choose_device, draw_seed, seeded
 from ofal_sklearn.models.training import Source, StepNet, cosine_rates
 
 PERTURBATION_SAMPLE = 2_000
-REPLAY_ROWS = 2_000
-REPLAY_VALUES = 2**21
+# Scaling that was fitted to fewer rows than this is fitted again when they have doubled.
+FEW_ROWS = 50
 
 
 class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
@@ -68,6 +69,9 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
     perturbation_ : callable or None
     """
 
+    net_: StepNet
+    few_rows_: tuple[Rows, np.ndarray] | None
+
     def __init__(
         self,
         module: Any = None,
@@ -98,25 +102,31 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         """Train a new network. Every row needs a label; -1 is a class like any other."""
         rows = self._read(X, reset=True)
         labels = read_labels(y, count(rows))
-        self.start(rows, find_classes(labels))
-        return self._learn(rows, labels)
+        return self._learn_anew(rows, labels, find_classes(labels))
 
     @all_or_nothing
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> "MCDropoutClassifier":
         """Go on training with more rows, which may bring new classes.
 
         A bounded sample of earlier rows is replayed, so that a few new rows do not make the network
-        forget the rest. ``classes`` may announce classes that have no row yet.
+        forget the rest. ``classes`` may announce classes that have no row yet. A network that began
+        with under 50 rows starts over whenever they have doubled, so as to scale columns properly.
         """
         is_new = not self.__sklearn_is_fitted__()
         rows = self._read(X, reset=is_new)
         labels = read_labels(y, count(rows))
         announced = labels[:0] if classes is None else read_labels(classes, len(classes), "classes")
         if is_new:
-            self.start(rows, find_classes(merge_labels(labels, announced)))
-        else:
-            self.net_ = self.fork().net_
-            self.add_classes(merge_labels(labels, announced))
+            return self._learn_anew(rows, labels, find_classes(merge_labels(labels, announced)))
+        self.net_ = self.fork().net_
+        self.add_classes(merge_labels(labels, announced))
+        if self.few_rows_ is not None:
+            self.few_rows_ = (
+                join([self.few_rows_[0], rows]),
+                merge_labels(self.few_rows_[1], labels),
+            )
+            if len(self.few_rows_[1]) >= 2 * self.n_first_rows_:
+                return self._learn_anew(*self.few_rows_, self.classes_)
         return self._learn(rows, labels)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -163,11 +173,20 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
             self.readout_ = Readout.of(module, example, classes)
         found = survey(module, example[0])
         self.widest_layer_ = max(found.widest_before, found.widest_after)
-        self.net_: StepNet = StepNet.around(module, ReadoutLoss(self.readout_), device)
+        self.net_ = StepNet.around(module, ReadoutLoss(self.readout_), device)
         self.classes_ = classes
         self.n_updates_ = 0
-        self.replay_rows_ = np.empty((0, *self.encoding_.shape), dtype=np.float32)
-        self.replay_labels_ = classes[:0]
+        self.replay_ = Replay(np.empty((0, *self.encoding_.shape), np.float32), classes[:0])
+        self.n_first_rows_ = count(rows)
+        self.few_rows_ = None
+
+    def follow_settings(self) -> None:
+        """Let a trained network take on a changed ``device`` or ``perturbation``."""
+        self.net_ = StepNet.around(
+            self.net_.module_, self.net_.criterion_, choose_device(self.device)
+        )
+        if self.perturbation != "auto":
+            self.perturbation_ = choose_perturbation(self.perturbation, torch.empty(0))
 
     def fork(self) -> "MCDropoutClassifier":
         """A copy that can train on while this one stays as it is."""
@@ -244,7 +263,7 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         one_a_row = sum(map(len, seen)) == len(encoded)
         return logits.softmax(1), torch.cat(seen) if one_a_row else logits
 
-    def sampler(self, n_passes: int | None = None) -> "Sampler":
+    def sampler(self, n_passes: int | None = None) -> Sampler:
         """A differentiable function from encoded rows to their draws."""
         check_count("n_passes", self.n_passes)
         row = torch.zeros(self.encoding_.shape, device=self.net_.device)
@@ -252,31 +271,29 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         return Sampler(draws, self.readout_)
 
     def remember(self, encoded: Tensor, labels: np.ndarray) -> None:
-        """Add rows to the replay sample, which keeps as many of each class as it has room for."""
-        labels = merge_labels(self.replay_labels_, labels)
-        shuffled = np.random.default_rng(self.seed_).permutation(len(labels))
-        codes = np.searchsorted(self.classes_, labels)[shuffled]
-        by_class = np.argsort(codes, kind="stable")
-        rank = np.arange(len(codes)) - np.searchsorted(codes[by_class], codes[by_class])
-        room = max(len(self.classes_), min(REPLAY_ROWS, REPLAY_VALUES // self.encoding_.width))
-        kept = np.sort(shuffled[by_class[np.argsort(rank, kind="stable")[:room]]])
-        n_old = len(self.replay_rows_)
-        new_rows = encoded[kept[kept >= n_old] - n_old].numpy(force=True)
-        self.replay_rows_ = np.concatenate([self.replay_rows_[kept[kept < n_old]], new_rows])
-        self.replay_labels_ = labels[kept]
+        """Add rows to the sample that later training replays."""
+        self.replay_ = self.replay_.including(encoded, labels, self.seed_)
+
+    def _learn_anew(
+        self, rows: Rows, labels: np.ndarray, classes: np.ndarray
+    ) -> "MCDropoutClassifier":
+        self.start(rows, classes)
+        if len(labels) < FEW_ROWS:
+            self.few_rows_ = copy.deepcopy((take(rows, slice(None)), labels))
+        return self._learn(rows, labels)
 
     def _learn(self, rows: Rows, labels: np.ndarray) -> "MCDropoutClassifier":
         encoded = self.encoding_.encode(rows)
-        n_replayed = len(self.replay_rows_)
+        n_replayed = len(self.replay_)
         if not n_replayed:
             self.adapt_perturbation(encoded, labels)
         batch_size = min(self.batch_size, max(32, len(labels) + n_replayed))
         # New rows get their share of a batch by number, but enough of it to be learnt.
         n_new = round(batch_size * max(0.25, len(labels) / (len(labels) + n_replayed)))
-        replayed = torch.tensor(self.replay_rows_)
+        replayed = torch.tensor(self.replay_.rows)
         sources = [
             Source(encoded, self._codes(labels), max(1, n_new)),
-            Source(replayed, self._codes(self.replay_labels_), batch_size - n_new),
+            Source(replayed, self._codes(self.replay_.labels), batch_size - n_new),
         ]
         n_steps = self._n_steps(len(labels))
         if n_replayed:
@@ -314,25 +331,3 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "net_")
-
-
-class Sampler:
-    """Encoded rows to class probabilities of shape ``(n_passes, n_rows, n_classes)``."""
-
-    def __init__(self, draws: DropoutDraws, readout: Readout) -> None:
-        self.draws, self.readout = draws, readout
-
-    def __call__(self, encoded: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
-        logits = self.readout(self.draws(encoded.to(self.draws.device)))
-        return logits.softmax(-1, dtype=dtype)
-
-
-class ReadoutLoss(nn.Module):
-    """Cross-entropy against class numbers or class probabilities."""
-
-    def __init__(self, readout: Readout) -> None:
-        super().__init__()
-        self.readout = readout
-
-    def forward(self, output: Tensor, targets: Tensor) -> Tensor:
-        return nn.functional.cross_entropy(self.readout(output), targets)

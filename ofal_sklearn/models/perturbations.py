@@ -113,7 +113,8 @@ def choose_perturbation(setting: Any, sample: Tensor) -> Perturbation | None:
     check_choice("perturbation", setting, ["auto"], "None, or a function of a batch of rows")
     if sample.ndim == 2:
         # Swap about as much as sets a row apart from its nearest neighbour.
-        return TablePerturbation(swap=min(0.4, _gap(sample, sample) / 2))
+        # Among a handful of rows, the nearest is of another class and says nothing.
+        return TablePerturbation(swap=min(0.4, _gap(sample, sample) / 2, len(sample) / 100))
     side = min(16, *sample.shape[2:])
     small = functional.adaptive_avg_pool2d(sample, side) if max(sample.shape[2:]) > 32 else sample
     if _gap(small.flip(3), small) > MIRROR_RATIO**2 * _gap(small, small):

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ofal_sklearn.models.draws import DropoutDraws
+
 
 @dataclass
 class Readout:
@@ -37,7 +39,7 @@ class Readout:
         numbered = classes.dtype.kind in "iuf" and classes[0] >= 0 and classes[-1] < n_outputs
         columns = classes.astype(int) if numbered else np.arange(len(classes))
         # Read from the last operation, because values cannot tell logits from probabilities.
-        ends_in_softmax = type(output.grad_fn).__name__.startswith("Softmax")
+        ends_in_softmax = type(output.grad_fn).__name__.startswith(("Softmax", "ExpBackward"))
         return cls(columns.tolist(), n_outputs, ends_in_softmax)
 
     def __call__(self, output: Tensor) -> Tensor:
@@ -53,3 +55,25 @@ class Readout:
             if label not in column_of:
                 column_of[label] = spare.pop(spare.index(label) if label in spare else 0)
         return replace(self, columns=[column_of[c] for c in new.tolist()], n_outputs=n_outputs)
+
+
+class Sampler:
+    """Encoded rows to class probabilities of shape ``(n_passes, n_rows, n_classes)``."""
+
+    def __init__(self, draws: DropoutDraws, readout: Readout) -> None:
+        self.draws, self.readout = draws, readout
+
+    def __call__(self, encoded: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+        logits = self.readout(self.draws(encoded.to(self.draws.device)))
+        return logits.softmax(-1, dtype=dtype)
+
+
+class ReadoutLoss(nn.Module):
+    """Cross-entropy against class numbers or class probabilities."""
+
+    def __init__(self, readout: Readout) -> None:
+        super().__init__()
+        self.readout = readout
+
+    def forward(self, output: Tensor, targets: Tensor) -> Tensor:
+        return nn.functional.cross_entropy(self.readout(output), targets)

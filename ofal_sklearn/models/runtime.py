@@ -18,10 +18,19 @@ def choose_device(device: str | torch.device) -> str:
     if device == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
     try:
-        torch.empty(0, device=device)
+        torch.empty(0, device=torch.device(device))
     except (RuntimeError, AssertionError, TypeError) as error:
         raise ValueError(f"device={device!r} cannot be used here. Pass 'auto' or 'cpu'.") from error
     return str(device)
+
+
+def is_usable(device: Any) -> bool:
+    """Whether this machine has ``device``."""
+    try:
+        choose_device(device)
+    except ValueError:
+        return False
+    return True
 
 
 def draw_seed(random_state: Any) -> int:

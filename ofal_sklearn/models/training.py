@@ -1,5 +1,6 @@
 """The one training loop: a skorch net fed by ready-made batches, on a learning-rate schedule."""
 
+import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from torch import Tensor, nn
 from torch.utils.data import IterableDataset
 from tqdm.auto import tqdm
 
-from ofal_sklearn.models.runtime import keep_on, seeded
+from ofal_sklearn.models.runtime import is_usable, keep_on, seeded
 
 WARM_UP_STEPS = 20
 BLOCK_VALUES = 2**20
@@ -93,9 +94,6 @@ class Batches(IterableDataset):
 class StepNet(NeuralNet):
     """A skorch net that trains for a number of steps and is left in evaluation mode."""
 
-    # "module" is the same object as "module_", so it too must come off a GPU when unpickled.
-    cuda_dependent_attributes_ = ["module", "criterion", "optimizer_"]  # noqa: RUF012
-
     @classmethod
     def around(cls, module: nn.Module, criterion: nn.Module, device: str) -> "StepNet":
         """An initialised net that owns ``module``."""
@@ -110,6 +108,17 @@ class StepNet(NeuralNet):
             device=device,
         )
         return net.initialize()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # skorch pickles the module by itself, which defeats deepcopy and cloudpickle for a class
+        # defined in a notebook. A copy on the CPU also loads on any machine.
+        on_cpu = self.module_ if self.device == "cpu" else copy.deepcopy(self.module_).cpu()
+        return self.revived, (on_cpu, self.criterion_, self.device)
+
+    @classmethod
+    def revived(cls, module: nn.Module, criterion: nn.Module, device: str) -> "StepNet":
+        """A stored net, on its device if this machine has it, and else on the CPU."""
+        return cls.around(module, criterion, device if is_usable(device) else "cpu")
 
     def train_steps(
         self,

@@ -13,7 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from ofal_sklearn.data.checks import check_count, check_range
 from ofal_sklearn.data.encoding.choose import fit_encoding
 from ofal_sklearn.data.inputs import RowsEstimator
-from ofal_sklearn.data.labels import read_labels, read_partial_labels, require_two_classes
+from ofal_sklearn.data.labels import (
+    merge_labels,
+    read_labels,
+    read_partial_labels,
+    require_two_classes,
+)
 from ofal_sklearn.data.rows import Rows, count, in_container_of, sample_rows, take
 from ofal_sklearn.data.transaction import all_or_nothing
 from ofal_sklearn.models.any_estimator import (
@@ -192,8 +197,11 @@ class OFALAugmenter(RowsEstimator):
         self.encoding_ = network.encoding_ if is_ours else fit_encoding(rows)
         self.vae_ = None
         if self.vae is not False:
-            default = VAE(device=network.device if is_ours else "auto", verbose=self.verbose)
-            self.vae_ = seeded_clone(self.vae or default, seed).fit_with(self.encoding_, rows)
+            vae = seeded_clone(self.vae or VAE(verbose=self.verbose), seed)
+            if vae.device == "auto" and estimator is not None:
+                # Next to the classifier, which the walk consults at every step.
+                vae.device = network.net_.device if is_ours else "cpu"
+            self.vae_ = vae.fit_with(self.encoding_, rows)
 
     def walker(self, estimator: Any, rows: Rows, **changes: Any) -> Walker:
         """A walker for rows like ``rows``, with this augmenter's settings but for ``changes``."""
@@ -247,6 +255,7 @@ class OFALAugmenter(RowsEstimator):
             free, user_labels = (free, labels) if is_labelled.all() else (free[~is_labelled], None)
         seeds = self.find_seeds(self.estimator_, rows, free, len(self.classes_), rng)
         if user_labels is not None:
+            merge_labels(self.classes_, user_labels, "y, beside the model's classes,")
             seeds = seeds[self.classes_[seeds.codes] == user_labels[seeds.positions]]
         result = self.grow(self.walker(self.estimator_, rows), rows, seeds, self.classes_, rng)
         return replace(result, X=in_container_of(X, result.X))
@@ -266,7 +275,11 @@ class OFALAugmenter(RowsEstimator):
         is_labelled, labels = read_partial_labels(y, count(rows), self.unlabelled)
         require_two_classes(labels, is_labelled, self.unlabelled)
         labelled = take(rows, np.flatnonzero(is_labelled))
-        return fit_seeded(seeded_clone(estimator, seed), labelled, labels, seed), "y"
+        estimator = seeded_clone(estimator, seed)
+        if not isinstance(estimator, MCDropoutClassifier):
+            return fit_seeded(estimator, labelled, labels, seed), "y"
+        estimator.start(rows, np.unique(labels))  # the pool, too, shows what the columns hold
+        return estimator.partial_fit(labelled, labels), "y"
 
     def _learn_clusters(self, rows: Rows, seed: int) -> MCDropoutClassifier:
         if count(rows) < self.n_clusters:

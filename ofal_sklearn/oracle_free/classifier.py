@@ -12,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from ofal_sklearn.data.checks import check_count
 from ofal_sklearn.data.inputs import RowsEstimator
-from ofal_sklearn.data.labels import read_partial_labels, require_two_classes
+from ofal_sklearn.data.labels import read_partial_labels, read_scored, require_two_classes
 from ofal_sklearn.data.rows import Rows, count, map_chunks, take
 from ofal_sklearn.data.transaction import all_or_nothing
+from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.models.runtime import draw_seed
 from ofal_sklearn.oracle_free.examples import Examples, Material
 from ofal_sklearn.oracle_free.parts import own_augmenter, own_estimator
@@ -148,9 +149,11 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
         rows = self._read(X, reset=True)
         is_labelled, labels = read_partial_labels(y, count(rows), self.unlabelled)
         require_two_classes(labels, is_labelled, self.unlabelled)
-        validation = (
-            None if X_val is None and y_val is None else self._labelled(X_val, y_val, "y_val")
-        )
+        validation = None
+        if X_val is not None or y_val is not None:
+            held_out = self._read(X_val)
+            at, truth = read_scored(y_val, count(held_out), self.unlabelled, labels, "y_val")
+            validation = Examples(take(held_out, at), truth)
         labelled = Examples(take(rows, np.flatnonzero(is_labelled)), labels)
         material = Material(labelled, rows, np.flatnonzero(~is_labelled))
 
@@ -163,6 +166,8 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
         rounds.run(material, validation, self.patience, watch, self.verbose)
 
         self.estimator_, self.classes_ = rounds.student.estimator, rounds.student.classes
+        if isinstance(self.estimator_, MCDropoutClassifier):
+            self.estimator_.remember(self.estimator_.encoding_.encode(labelled.rows), labels)
         self.history_ = pd.DataFrame(rounds.history)
         self.seeds_, self.generated_ = rounds.holdings.seeds, rounds.holdings.generated
         self.transduction_ = self._predict(rows) if len(material.free) else labels.copy()
@@ -189,22 +194,12 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
         """Accuracy on the rows of ``X`` that have a label."""
         check_is_fitted(self)
         rows = self._read(X)
-        is_labelled, _ = read_partial_labels(y, count(rows), self.unlabelled)
-        scored = self._labelled(rows, y, "y")
-        weights = None if sample_weight is None else np.asarray(sample_weight)[is_labelled]
-        return float(
-            accuracy_score(scored.labels, self._predict(scored.rows), sample_weight=weights)
-        )
+        at, truth = read_scored(y, count(rows), self.unlabelled, self.classes_, "y")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[at]
+        return float(accuracy_score(truth, self._predict(take(rows, at)), sample_weight=weights))
 
     def _predict(self, rows: Rows) -> np.ndarray:
         return map_chunks(self.estimator_.predict, rows)
-
-    def _labelled(self, X: Any, y: Any, name: str) -> Examples:
-        rows = self._read(X)
-        is_labelled, labels = read_partial_labels(y, count(rows), self.unlabelled, name)
-        if not len(labels):
-            raise ValueError(f"{name} has no label to score against. Pass some labelled rows.")
-        return Examples(take(rows, np.flatnonzero(is_labelled)), labels)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "transduction_")

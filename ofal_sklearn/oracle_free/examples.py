@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ofal_sklearn.data.encoding.base import Encoding
 from ofal_sklearn.data.labels import merge_labels
-from ofal_sklearn.data.rows import Rows, join, map_chunks, take
+from ofal_sklearn.data.rows import Rows, join, take
 
 
 @dataclass
@@ -54,14 +53,3 @@ class Lesson:
     pseudo: Examples
     generated: Examples
     pseudo_targets: Targets | None = None
-
-
-def fingerprints(encoding: Encoding, rows: Rows) -> np.ndarray:
-    """A number that identifies each row, whatever its container and its place in a pool."""
-    weights = np.random.default_rng(0).integers(2**63, size=encoding.width, dtype=np.uint64)
-
-    def of_chunk(chunk: Rows) -> np.ndarray:
-        bits = encoding.encode(chunk).flatten(1).numpy().view(np.uint32)
-        return np.einsum("nd,d->n", bits, weights, dtype=np.uint64)
-
-    return map_chunks(of_chunk, rows, encoding.width)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ofal_sklearn.data.encoding.base import Encoding
-from ofal_sklearn.data.rows import affordable, count, sample_positions, take
+from ofal_sklearn.data.encoding.base import Encoding, fingerprints
+from ofal_sklearn.data.rows import affordable, count, map_chunks, sample_positions, take
 from ofal_sklearn.oracle_free.augmentation import Augmentation
 from ofal_sklearn.oracle_free.augmenter import OFALAugmenter
-from ofal_sklearn.oracle_free.examples import Examples, Lesson, Material, fingerprints
+from ofal_sklearn.oracle_free.examples import Examples, Lesson, Material
 from ofal_sklearn.oracle_free.pseudo_labels import guess_labels
 from ofal_sklearn.oracle_free.recipe import Recipe
 from ofal_sklearn.oracle_free.students import Student
@@ -110,5 +110,10 @@ def walk_facts(augmentation: Augmentation | None) -> dict[str, Any]:
 def _is_among(rows: Any, known: list[Examples], encoding: Encoding) -> np.ndarray:
     if not count(rows):
         return np.zeros(0, dtype=bool)
-    prints = [fingerprints(encoding, examples.rows) for examples in known if len(examples)]
-    return np.isin(fingerprints(encoding, rows), np.concatenate(prints))
+
+    def prints_of(rows: Any) -> np.ndarray:
+        return map_chunks(
+            lambda chunk: fingerprints(encoding.encode(chunk).numpy()), rows, encoding.width
+        )
+
+    return np.isin(prints_of(rows), np.concatenate([prints_of(one.rows) for one in known if one]))

@@ -17,12 +17,15 @@ def own_estimator(template: Any, seed: int, **overrides: Any) -> Any:
     ``overrides`` are set on our own network, unless they are "auto".
     """
     if isinstance(template, FrozenEstimator):
-        check_classifier(template)
-        return copy.deepcopy(unfrozen(template))
-    estimator = seeded_clone(MCDropoutClassifier() if template is None else template, seed)
+        estimator = copy.deepcopy(unfrozen(template))
+    else:
+        estimator = seeded_clone(MCDropoutClassifier() if template is None else template, seed)
     check_classifier(estimator)
-    if isinstance(estimator, MCDropoutClassifier):
-        estimator.set_params(**{k: v for k, v in overrides.items() if v != "auto"})
+    changes = {name: value for name, value in overrides.items() if value != "auto"}
+    if changes and isinstance(estimator, MCDropoutClassifier):
+        estimator.set_params(**changes)
+        if is_fitted(estimator):
+            estimator.follow_settings()
     return estimator
 
 

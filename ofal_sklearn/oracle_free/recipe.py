@@ -111,9 +111,8 @@ class Recipe:
 def default_augmenter(estimator: Any, encoding: Encoding, n_classes: int) -> OFALAugmenter:
     """Many short walks with few passes, which is what pays for its time in the rounds."""
     n_walks = 400 if isinstance(estimator, MCDropoutClassifier) else 100
-    device = getattr(estimator, "device", "auto")
     return OFALAugmenter(
-        VAE(n_steps=300 if encoding.is_image else 200, device=device),
+        VAE(n_steps=300 if encoding.is_image else 200),
         n_per_class=max(1, n_walks // n_classes),
         step_size=0.4,
         max_steps=10,

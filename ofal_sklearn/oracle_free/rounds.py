@@ -50,6 +50,7 @@ class Rounds:
         self.augmenter = augmenter or default_augmenter(
             self.student.estimator, self.student.encoding, len(self.student.classes)
         )
+        self.n_first_rows = len(material.labelled) + len(material.free)
         self.has_seen_pool = bool(len(material.free))
         # Labels that come later were chosen by queries, and say nothing of the classes' shares.
         self.n_first_labels = len(material.labelled)

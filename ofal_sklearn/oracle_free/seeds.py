@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ofal_sklearn.data.labels import rank_in_class
 from ofal_sklearn.data.rows import Rows, affordable, take
 from ofal_sklearn.models.any_estimator import measure_draws
 
@@ -42,11 +43,7 @@ class Guesses:
 
     def first_of_each_class(self, how_many: np.ndarray) -> np.ndarray:
         """A mask of the first ``how_many[code]`` guesses of each class."""
-        by_class = np.argsort(self.codes, kind="stable")
-        sorted_codes = self.codes[by_class]
-        rank = np.empty(len(self), dtype=int)
-        rank[by_class] = np.arange(len(self)) - np.searchsorted(sorted_codes, sorted_codes)
-        return rank < how_many[self.codes]
+        return rank_in_class(self.codes) < how_many[self.codes]
 
     def most_confident(self, how_many: np.ndarray) -> "Guesses":
         """The ``how_many[code]`` surest guesses of each class."""

@@ -20,6 +20,7 @@ from ofal_sklearn.oracle_free.recipe import Recipe, Round
 # The parts of a batch that go to the user's labels, pseudo-labels and generated rows.
 FEW_LABELS_MIX, MANY_LABELS_MIX = (4, 9, 3), (6, 8, 2)
 MANY_LABELS = 500
+FEW_EXAMPLES = 200
 
 
 @dataclass
@@ -40,8 +41,10 @@ class NetworkStudent:
         """This student, ready to be trained on these labels, some of which may be new classes."""
         network = self.estimator.fork()
         network.add_classes(labelled.labels)
-        if not len(network.replay_rows_):
-            network.adapt_perturbation(self.encoding.encode(labelled.rows), labelled.labels)
+        encoded = self.encoding.encode(labelled.rows)
+        network.replay_ = network.replay_.without(encoded)
+        if not network.replay_:
+            network.adapt_perturbation(encoded, labelled.labels)
         return NetworkStudent(network)
 
     def look(self, rows: Rows, encoded: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -71,8 +74,8 @@ class NetworkStudent:
         ]
         network = self.estimator.fork()
         # A network that came trained brings a sample of its rows, lest a few new labels undo it.
-        replayed = self._smoothed(network.replay_labels_[:, None] == self.classes, recipe)
-        sources.append(Source(torch.tensor(network.replay_rows_), replayed, batch_size // 2))
+        replayed = self._smoothed(network.replay_.labels[:, None] == self.classes, recipe)
+        sources.append(Source(torch.tensor(network.replay_.rows), replayed, batch_size // 2))
         loss = network.train(sources, plan.n_steps, plan.start, plan.end)
         return NetworkStudent(network), loss
 
@@ -107,9 +110,19 @@ class EstimatorStudent:
         self, lesson: Lesson, plan: Round, recipe: Recipe, seed: int
     ) -> tuple["EstimatorStudent", float]:
         examples: Examples = lesson.labelled + lesson.pseudo + lesson.generated
+        try:
+            return self._fitted(examples, seed), np.nan
+        except ValueError:
+            if len(examples) > FEW_EXAMPLES:
+                raise
+        # Five neighbours, or five folds, need more rows than a first batch of answers may have.
+        return self._fitted(examples[np.repeat(np.arange(len(examples)), 5)], seed), np.nan
+
+    def _fitted(self, examples: Examples, seed: int) -> "EstimatorStudent":
         fitted = fit_seeded(clone(self.estimator), examples.rows, examples.labels, seed)
-        classes = classes_of(fitted, take(examples.rows, slice(1)))
-        return replace(self, estimator=fitted, classes=classes), np.nan
+        example = take(examples.rows, slice(1))
+        fitted.predict_proba(example)
+        return replace(self, estimator=fitted, classes=classes_of(fitted, example))
 
 
 Student = NetworkStudent | EstimatorStudent

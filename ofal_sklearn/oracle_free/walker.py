@@ -127,13 +127,15 @@ class _Terrain:
         self.low, self.high = walker.encoding.bounds(self.encoded)
         self.decode = walker.vae.net_.module_.decode if walker.vae else torch.nn.Identity()
         self.start = walker.vae.net_.module_.encode(self.encoded) if walker.vae else self.encoded
-        # Residual decoding: the seed keeps its detail, and only the change passes through the VAE.
-        self.detail = torch.zeros_like(self.encoded)
-        if walker.settings.decoding == "residual":
-            self.detail = self.encoded - self.decode(self.start)
+        self.rebuilt = self.decode(self.start)
 
     def render(self, latents: Tensor, seeds: Tensor) -> Tensor:
-        return (self.decode(latents) + self.detail[seeds]).clamp(self.low[seeds], self.high[seeds])
+        rows = self.decode(latents)
+        if self.walker.settings.decoding == "residual":
+            # The seed keeps its detail, and only the change passes through the VAE. In this order a
+            # walk starts exactly at its seed, so rounding cannot decide which cells are clamped.
+            rows = self.encoded[seeds] + (rows - self.rebuilt[seeds])
+        return rows.clamp(self.low[seeds], self.high[seeds])
 
     def judge(self, rows: Tensor, seeds: Tensor) -> Tensor:
         """Draws for the rows as the user will get them: whole numbers, valid categories."""

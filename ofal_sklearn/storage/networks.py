@@ -9,7 +9,7 @@ from skorch import NeuralNet
 from skorch.history import History
 from torch import Tensor, nn
 
-from ofal_sklearn.models.runtime import choose_device, seeded
+from ofal_sklearn.models.runtime import is_usable, seeded
 from ofal_sklearn.models.training import StepNet
 from ofal_sklearn.storage.allowed import is_state, name_of, state_class
 from ofal_sklearn.storage.graph import Codec, Node, Packer, Unpacker
@@ -22,15 +22,6 @@ _TRAINED_PARTS = ("module_", "criterion_", "optimizer_")
 
 class SuppliedCodeError(ValueError):
     """What was passed to ``load`` is not what was saved."""
-
-
-def is_usable(device: Any) -> bool:
-    """Whether this machine has ``device``."""
-    try:
-        choose_device(device)
-    except ValueError:
-        return False
-    return True
 
 
 def share_module_argument(owner: Any, packer: Packer) -> None:
@@ -133,7 +124,7 @@ def _pack_own_net(net: StepNet, packer: Packer) -> Node:
 
 def _unpack_own_net(node: Node, unpacker: Unpacker) -> StepNet:
     module, criterion = unpacker.unpack(node["module"]), unpacker.unpack(node["criterion"])
-    return StepNet.around(module, criterion, _here(node["device"]))
+    return StepNet.revived(module, criterion, node["device"])
 
 
 def _pack_users_net(net: NeuralNet, packer: Packer) -> Node:

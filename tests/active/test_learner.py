@@ -83,7 +83,7 @@ def test_a_frame_with_a_shuffled_index_is_read_by_position(make, blobs):
     [
         LogisticRegression(),
         SGDClassifier("log_loss", random_state=0),
-        MCDropoutClassifier(n_steps=60),
+        MCDropoutClassifier(n_steps=60, random_state=0),
     ],
 )
 def test_a_late_class_takes_its_place_in_order(make, blobs, estimator, only_new):

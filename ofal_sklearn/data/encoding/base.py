@@ -57,6 +57,13 @@ class Encoding(ABC):
         """The lowest and highest values that rows made from these encoded seeds may take."""
 
 
+def fingerprints(encoded: np.ndarray) -> np.ndarray:
+    """A number that identifies each encoded row."""
+    bits = encoded.reshape(len(encoded), math.prod(encoded.shape[1:])).view(np.uint32)
+    weights = np.random.default_rng(0).integers(2**63, size=bits.shape[1], dtype=np.uint64)
+    return np.einsum("nd,d->n", bits, weights, dtype=np.uint64)
+
+
 def cast(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """``values`` in ``dtype``, rounded and clipped where a plain cast would cut or wrap them."""
     if dtype.kind == "b":
