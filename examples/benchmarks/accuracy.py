@@ -62,7 +62,11 @@ PARTS = {
         (TABLES, ["OFAL", "labels only", "peers"]),
         (RANDOM_LABELS, ["OFAL", "labels only"]),
     ],
-    "ablation": [(["MNIST 100", "letter 260"], ["OFAL", *list(METHODS)[1:7]])],
+    # MNIST without perturbation is a task of its own, and its labels have the pool's shares.
+    "ablation": [
+        (["MNIST 100"], ["OFAL", "labels only", "no walk", "no graph", "no smoothing"]),
+        (["letter 260"], list(METHODS)[:7]),
+    ],
     "estimators": [(TABLES, list(METHODS)[7:])],
 }
 SMALL = {"n_rounds": 1, "initial_steps": 5, "round_steps": 2}
