@@ -52,11 +52,12 @@ def guess_labels(
         belief = table_belief(encoded, codes, proba, features, int(rng.integers(2**31)))
     by_all, by_model = (p[len(codes) :].numpy(force=True).astype(float) for p in (belief, proba))
 
-    estimate = np.bincount(by_all.argmax(1), minlength=n_classes) / len(by_all)
-    if not is_image:
-        # Where classes overlap, as a table's often do, votes alone feed on themselves.
-        estimate = (estimate + by_model.mean(0)) / 2
-    shares, firmness = class_shares(recipe.class_shares, student.classes, estimate, sample_labels)
+    votes = np.bincount(by_all.argmax(1), minlength=n_classes) / len(by_all)
+    # Where classes overlap, as a table's often do, votes alone feed on themselves.
+    estimate = votes if is_image else (votes + by_model.mean(0)) / 2
+    shares, firmness = class_shares(
+        recipe.class_shares, student.classes, estimate, sample_labels, votes
+    )
     # The sharper the beliefs, the more closely the hard labels follow the shares.
     matched = match_shares(by_all ** (1 + firmness), shares)
     guesses = Guesses.from_proba(np.arange(len(matched)), matched)

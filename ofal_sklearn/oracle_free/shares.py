@@ -10,12 +10,17 @@ MAX_TRUST = 0.8
 
 
 def class_shares(
-    setting: Any, classes: np.ndarray, estimate: np.ndarray, sample_labels: np.ndarray
+    setting: Any,
+    classes: np.ndarray,
+    estimate: np.ndarray,
+    sample_labels: np.ndarray,
+    votes: np.ndarray,
 ) -> tuple[np.ndarray, float]:
     """The shares to aim for, and from 0 to 1 how far they rest on more than ``estimate``.
 
     Under "auto", ``sample_labels`` count as far as chance alone could have drawn them from the
-    estimate. So balanced labels on a skewed pool are ignored, and a fair sample is used.
+    estimate. So balanced labels on a skewed pool are ignored, and a fair sample is used. ``votes``
+    are the shares of the hard labels.
     """
     if isinstance(setting, dict):
         return _given_shares(setting, classes), 1.0
@@ -25,7 +30,9 @@ def class_shares(
     even = np.full(len(classes), 1 / len(classes))
     # Counts that chance could have drawn from even shares are mostly noise around them.
     evenness = _plausibility(counts, even)
-    from_labels = evenness * even + (1 - evenness) * _normalised(counts)
+    # People add one label of a rare class on purpose, so it shows that the class exists, no more.
+    counted = np.where(counts <= 1, votes, _normalised(counts))
+    from_labels = evenness * even + (1 - evenness) * _normalised(counted + 1e-12)
     fairness = _plausibility(counts, _normalised(estimate + 1e-6))
     trust = MAX_TRUST * fairness
     return trust * from_labels + (1 - trust) * estimate, fairness
