@@ -105,6 +105,15 @@ def latent_uncertainty(
         dots = [ax.scatter(x[labels == one], y[labels == one], s=5) for one in classes]
         ax.legend(dots, _plain(classes), markerscale=3, fontsize="small", ncols=2)
     for path in paths:
+        ax.plot(
+            path[:, 0],
+            path[:, 1],
+            color="yellow",
+            linewidth=1.5,
+            marker="*",
+            markevery=[0],
+            markersize=9,
+        )
         ax.quiver(
             *path[:-1].T,
             *np.diff(path, axis=0).T,

@@ -19,7 +19,7 @@ from ofal_sklearn.data.rows import Rows, count, join, map_chunks, sample_rows, t
 from ofal_sklearn.data.transaction import all_or_nothing
 from ofal_sklearn.models.draws import DropoutDraws, rows_at_once
 from ofal_sklearn.models.masks import survey
-from ofal_sklearn.models.networks import add_outputs, build_network, is_built_in
+from ofal_sklearn.models.networks import add_outputs, build_network, for_inference, is_built_in
 from ofal_sklearn.models.perturbations import choose_perturbation, informed_by_labels
 from ofal_sklearn.models.readout import Readout, ReadoutLoss, Sampler
 from ofal_sklearn.models.replay import Replay
@@ -243,7 +243,7 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         """Logits with dropout off."""
         device = torch.device(self.net_.device)
         parts = encoded.split(rows_at_once(self.widest_layer_, device))
-        module = self.net_.module_.eval()
+        module = for_inference(self.net_.module_)
         return self.readout_(torch.cat([module(part.to(device)) for part in parts]))
 
     def look(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
@@ -267,7 +267,9 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         """A differentiable function from encoded rows to their draws."""
         check_count("n_passes", self.n_passes)
         row = torch.zeros(self.encoding_.shape, device=self.net_.device)
-        draws = DropoutDraws(self.net_.module_.eval(), row, n_passes or self.n_passes, self.seed_)
+        draws = DropoutDraws(
+            for_inference(self.net_.module_), row, n_passes or self.n_passes, self.seed_
+        )
         return Sampler(draws, self.readout_)
 
     def remember(self, encoded: Tensor, labels: np.ndarray) -> None:

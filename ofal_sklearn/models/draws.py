@@ -14,7 +14,7 @@ from ofal_sklearn.models.masks import Mask, Masking, survey
 
 PASSES_AT_ONCE = 32
 # Activations of about this many values stay in a CPU's cache; a GPU wants far more at once.
-CPU_BATCH_VALUES = 2**22
+CPU_BATCH_VALUES = 2**21
 GPU_BATCH_VALUES = 2**27
 
 Route = Literal["folded", "batched", "looped"]

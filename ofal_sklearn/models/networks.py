@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from ofal_sklearn.data.checks import check_choice
 
@@ -91,6 +92,23 @@ def build_network(module: Any, shape: tuple[int, ...], n_classes: int) -> nn.Mod
     network = NETWORKS[name](shape, n_classes)
     # Convolutions follow the layout of their weights, and this one is the faster on any device.
     return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def for_inference(module: nn.Module) -> nn.Module:
+    """``module`` in evaluation mode; a ``Sequential`` with BatchNorm folded into its convolutions.
+
+    That nearly halves the time of the compact CNN. All other layers are shared with ``module``.
+    """
+    if type(module.eval()) is not nn.Sequential:
+        return module
+    layers: list[nn.Module] = []
+    for layer in module:  # type: ignore[attr-defined]
+        is_norm = type(layer) is nn.BatchNorm2d and layer.track_running_stats
+        if is_norm and layers and type(layers[-1]) is nn.Conv2d:
+            with torch.no_grad():
+                layer = fuse_conv_bn_eval(layers.pop(), layer).requires_grad_(False)
+        layers.append(layer)
+    return nn.Sequential(*layers).eval()
 
 
 def add_outputs(network: nn.Sequential, n_more: int) -> None:

@@ -146,3 +146,10 @@ def test_cuda_is_used_when_present(blobs):
     model = small().fit(*blobs)
     assert next(model.net_.module_.parameters()).is_cuda
     assert np.mean(model.sample_proba(blobs[0]).mean(0).argmax(1) == blobs[1]) > 0.9
+
+
+def test_folding_batch_norm_changes_no_prediction(digits):
+    X, y = digits[0][:60].reshape(-1, 8, 8), digits[1][:60]
+    model = small(n_steps=10).fit(X, y)
+    expected = model.net_.module_(model.encoding_.encode(X)).softmax(1).detach()
+    np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-5)
