@@ -2,12 +2,14 @@
 
 import datetime
 from collections.abc import Callable
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import scipy.sparse as sp
 
 from ofal_sklearn.storage.graph import Codec, Node, Packer, Unpacker
@@ -65,6 +67,20 @@ def _sparse(data: Any, indices: Any, indptr: Any, shape: Any, layout: str, is_ar
     return rows.asformat(layout)
 
 
+def _arrow_fields(column: Any) -> list[Any]:
+    """Arrow's own stream, because pandas cannot read back the name of every Arrow type."""
+    table, sink = pa.table({"cells": column}), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as stream:
+        stream.write_table(table)
+    return [np.frombuffer(sink.getvalue(), np.uint8)]
+
+
+def _arrow(stream: np.ndarray) -> Any:
+    table = pa.ipc.open_stream(stream.tobytes()).read_all()
+    table.validate(full=True)  # Arrow's compiled code trusts the offsets
+    return pd.arrays.ArrowExtensionArray(table["cells"])
+
+
 def _cells(column: pd.Series | pd.Index) -> Any:
     return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
@@ -120,6 +136,10 @@ VALUE_CODECS = [
         lambda column: [column.codes, column.categories, column.ordered],
         pd.Categorical.from_codes,
     ),
+    replace(
+        _by_fields("arrow", pd.arrays.ArrowExtensionArray, _arrow_fields, _arrow),
+        accepts=lambda value: type(value) is pd.arrays.ArrowExtensionArray,  # not pandas' text
+    ),
     _by_fields(
         "pandas_array",
         pd.api.extensions.ExtensionArray,
@@ -135,6 +155,7 @@ VALUE_CODECS = [
     _as_text("timestamp", pd.Timestamp, pd.Timestamp),
     _as_text("datetime", datetime.datetime, datetime.datetime.fromisoformat),
     _as_text("date", datetime.date, datetime.date.fromisoformat),
+    _as_text("time", datetime.time, datetime.time.fromisoformat),
     _as_text("duration", datetime.timedelta, pd.Timedelta, lambda span: str(pd.Timedelta(span))),
     _as_text("decimal", Decimal, Decimal),
     _as_text("bytes", bytes, bytes.fromhex, bytes.hex),

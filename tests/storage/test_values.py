@@ -1,7 +1,11 @@
 """Whatever data a model holds comes back equal, and of the same type."""
 
+import datetime
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -76,6 +80,21 @@ def test_frames(reloaded, frame):
     frame = frame.assign(kind=pd.Categorical(frame[7]), text=frame[7].astype("str"))
     for shaped in (frame, frame.set_index(["text", 7]), frame[["mixed"]], frame[[]]):
         pd.testing.assert_frame_equal(reloaded(shaped), shaped)
+
+
+@pytest.mark.parametrize(
+    ("cell", "dtype"),
+    [
+        ("a", pd.ArrowDtype(pa.string())),
+        ("a", pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))),
+        (Decimal("1.5"), pd.ArrowDtype(pa.decimal128(5, 1))),
+        ("a", "string[pyarrow]"),
+        (datetime.time(9, 30), object),
+    ],
+)
+def test_columns_as_parquet_and_excel_give_them(reloaded, cell, dtype):
+    frame = pd.DataFrame({"cells": pd.Series([cell, None, cell], dtype=dtype)})[1:]
+    pd.testing.assert_frame_equal(reloaded(frame), frame)
 
 
 @SEEDED
