@@ -72,7 +72,7 @@ def demo(out: str) -> None:
 @click.option("--label", metavar="COLUMN", help="By default one called label, class or target.")
 @click.option("--id", "--id-column", "id_column", metavar="COLUMN", help="What names the rows.")
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave it out. Repeatable.")
-@click.option("--text", multiple=True, metavar="COLUMN", help="Read it as categories. Repeatable.")
+@click.option("--text", multiple=True, metavar="COLUMN", help="Read it as text. Repeatable.")
 @click.option("--unlabelled", metavar="MARK", help="A label that means none, such as -1.")
 @file_options
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)

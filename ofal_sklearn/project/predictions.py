@@ -15,6 +15,10 @@ COLUMNS = ("label", "confidence", "source")
 
 def features_of(dataset: Dataset, embedder: ImageEmbedder | None, verbose: bool) -> Any:
     """The rows as the learner takes them."""
+    if dataset.schema.kind == "table":
+        # As plain text, codes such as 10115 would be taken for amounts.
+        types = dataset.schema.columns
+        return dataset.X.astype({name: "category" for name in types if types[name] == "text"})
     if embedder is None:
         return dataset.X
     return copy.copy(embedder).set_params(verbose=verbose).transform(dataset.X)

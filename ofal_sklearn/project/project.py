@@ -194,6 +194,8 @@ class Project:
     def report(self, out: PathLike | TextIO, *, compare: bool = False) -> None:
         """Write one offline HTML page on the model. ``compare`` adds a slow :func:`compare`."""
         self._catch_up()
+        if compare:
+            self._require_model()
         work, dataset = self._work, self._own_data()
         out = self._destination(out, dataset)
         write_report(out, dataset, work.learner, work.batches, compare, self.verbose)

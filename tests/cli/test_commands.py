@@ -10,7 +10,9 @@ import pytest
 from click.testing import CliRunner
 from sklearn.datasets import load_iris
 
+from ofal_sklearn import Project
 from ofal_sklearn.cli.commands import ofal
+from ofal_sklearn.data.encoding.columns import CategoryColumn, TextColumn
 
 IRIS = load_iris()
 TRUTH = IRIS.target_names[IRIS.target]
@@ -51,6 +53,24 @@ def test_the_whole_job():
     assert (predicted["source"] == "user").sum() == 15
     assert run("--quiet report job.ofal --out report.html").stderr == ""
     assert "Learning curve" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_text_columns_reach_the_model_as_categories_and_words():
+    table = pd.DataFrame({"zip": [10115, 20095, 80331] * 14, "label": ["a", "b"] * 3 + [""] * 36})
+    table["remark"] = [f"parcel {row + 10} came {('late', 'early')[row % 2]}" for row in range(42)]
+    table.to_csv("parcels.csv", index=False)
+    run("fit parcels.csv --text zip --text remark --out job.ofal --rounds 1 --steps 3")
+    columns = Project.open("job.ofal").learner.estimator.encoding_.others
+    assert [type(column) for column in columns.values()] == [CategoryColumn, TextColumn]
+
+    run("report job.ofal")
+    table.assign(zip=99999, remark="", label="")[:2].to_csv("new.csv", index=False)
+    assert run("predict job.ofal new.csv").stdout.count(",model") == 2
+
+
+def test_comparing_takes_a_model():
+    run("fit flowers.csv --ignore species --out job.ofal")
+    assert "job.ofal: there is no model yet" in run("report job.ofal --compare", status=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,8 @@ def _choose_features(
         raise DataFileError(
             grid.path,
             f"no column among {listed(cells.columns)} can be a feature",
-            "Add columns of numbers or categories that describe each row.",
+            "Add columns of numbers or categories that describe each row, or name a column of "
+            "free text in the text option.",
         )
     id_column = id_column or find_name("id", id_like) or next(iter(id_like + never_repeating), None)
     return id_column, X[list(types)], types
