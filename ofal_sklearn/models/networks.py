@@ -2,7 +2,7 @@
 
 import copy
 import math
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -106,7 +106,9 @@ def for_inference(module: nn.Module) -> nn.Module:
         is_norm = type(layer) is nn.BatchNorm2d and layer.track_running_stats
         if is_norm and layers and type(layers[-1]) is nn.Conv2d:
             with torch.no_grad():
-                layer = fuse_conv_bn_eval(layers.pop(), layer).requires_grad_(False)
+                layer = fuse_conv_bn_eval(cast(nn.Conv2d, layers.pop()), layer).requires_grad_(
+                    False
+                )
         layers.append(layer)
     return nn.Sequential(*layers).eval()
 

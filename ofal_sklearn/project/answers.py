@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -63,6 +64,19 @@ def check_todo_file(path: Path, work: Work, overwrite: bool) -> None:
     except DataFileError as error:
         problem = f"it exists, and is no to-do file that this project can read ({error.problem})"
         raise DataFileError(path, problem, f"Move it, {otherwise}") from error
+    _refuse_untaught(path, read, work, otherwise)
+
+
+def check_no_answers_at(path: Path, work: Work) -> None:
+    """Refuse to write other output over a to-do file with answers that were never taught."""
+    try:
+        read = read_answers(path, work.id, work.source.fingerprints, work.classes)
+    except DataFileError:
+        return
+    _refuse_untaught(path, read, work, "or choose another name.")
+
+
+def _refuse_untaught(path: Path, read: Any, work: Work, otherwise: str) -> None:
     given = {**dict.fromkeys(read.cannot_tell), **read.labels}
     if untaught := given.items() - work.learner.answers_.items():
         problem = f"it holds {counted(len(untaught), 'answer')} not yet taught"

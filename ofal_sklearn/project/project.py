@@ -20,7 +20,12 @@ from ofal_sklearn.evaluation.labelling_page import write_labelling_page
 from ofal_sklearn.evaluation.report import write_report
 from ofal_sklearn.evaluation.report_rows import has_pictures
 from ofal_sklearn.models.embedder import ImageEmbedder
-from ofal_sklearn.project.answers import check_todo_file, read_given, refuse_amounts
+from ofal_sklearn.project.answers import (
+    check_no_answers_at,
+    check_todo_file,
+    read_given,
+    refuse_amounts,
+)
 from ofal_sklearn.project.file import Stamp, locked, log, refuse_overwriting, stamp_of
 from ofal_sklearn.project.predictions import features_of, predict_rows
 from ofal_sklearn.project.source import Source
@@ -147,7 +152,10 @@ class Project:
         dataset = self._own_data() if data is None else self._read_alike(data, read_options)
         table = predict_rows(self._work, dataset, data is None, self.verbose)
         if out is not None:
-            write_csv(table, self._destination(out, dataset))
+            out = self._destination(out, dataset)
+            if isinstance(out, Path):
+                check_no_answers_at(out, self._work)
+            write_csv(table, out)
         return table
 
     def query(

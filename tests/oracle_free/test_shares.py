@@ -18,7 +18,9 @@ def test_balanced_labels_on_a_skewed_pool_are_ignored():
 
 
 def test_a_fair_sample_corrects_the_estimate():
-    np.testing.assert_allclose(shares([60, 30, 10], [0.55, 0.35, 0.1]), [0.59, 0.31, 0.1], atol=0.001)
+    np.testing.assert_allclose(
+        shares([60, 30, 10], [0.55, 0.35, 0.1]), [0.59, 0.31, 0.1], atol=0.001
+    )
 
 
 def test_a_single_label_does_not_inflate_its_class():

@@ -143,6 +143,10 @@ def test_nothing_that_holds_work_is_written_over(project):
     fill("todo.csv")
     with pytest.raises(ValueError, match="2 answers not yet taught"):
         project.query(2, "todo.csv")
+    with pytest.raises(ValueError, match="2 answers not yet taught"):
+        project.predict(out="todo.csv")
+    for _ in range(2):
+        project.predict(out="predictions.csv")
     project.teach("todo.csv")
     project.query(2, "todo.csv")
     for out in ("data.csv", "job.ofal"):
