@@ -110,7 +110,12 @@ class ActiveLearner(modAL.models.ActiveLearner):
         if is_empty(X, y):
             return
         with restored_on_failure(*self._changed_by_training(), except_on=KeyboardInterrupt):
-            super().teach(X, y, bootstrap, only_new, **fit_kwargs)
+            # Not modAL's teach, which from 0.4.2 on drops the rows when only_new is set.
+            self._add_training_data(X, y)
+            if only_new:
+                self._fit_on_new(X, y, bootstrap, **fit_kwargs)
+            else:
+                self._fit_to_known(bootstrap, **fit_kwargs)
 
     def query(self, X_pool: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
         """The positions in ``X_pool`` most worth labelling, best first, and the rows there.

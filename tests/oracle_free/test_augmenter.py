@@ -38,7 +38,9 @@ def test_seed_index_counts_in_the_pool():
     pool = np.zeros((10, 1))
     pool[[3, 7, 9], 0] = [-3, 3, 3.5]
     model = LogisticRegression(C=100).fit([[-1], [1]], ["low", "high"])
-    new = OFALAugmenter(False, model, 0.99, max_steps=50, alpha=0).fit_transform(pool)
+    new = OFALAugmenter(False, model, 0.99, keep_unfinished=True, random_state=0).fit_transform(
+        pool
+    )
     assert dict(zip(new.seed_index, new.y, strict=True)) == {3: "low", 7: "high", 9: "high"}
     assert new.shortfall == {"high": 18, "low": 19}
 
