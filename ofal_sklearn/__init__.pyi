@@ -5,10 +5,10 @@ from .active.committee import Committee as Committee
 from .active.learner import ActiveLearner as ActiveLearner
 from .active.loop import LearningCurve as LearningCurve
 from .active.ofal_learner import OFALActiveLearner as OFALActiveLearner
+from .encoders.image_embedder import ImageEmbedder as ImageEmbedder
 from .evaluation.comparison import compare as compare
 from .evaluation.splits import LabelledKFold as LabelledKFold
 from .models.classifier import MCDropoutClassifier as MCDropoutClassifier
-from .models.embedder import ImageEmbedder as ImageEmbedder
 from .models.vae import VAE as VAE
 from .oracle_free.augmentation import Augmentation as Augmentation
 from .oracle_free.augmenter import OFALAugmenter as OFALAugmenter

@@ -25,7 +25,7 @@ from ofal_sklearn import (
     compare,
     strategies,
 )
-from ofal_sklearn.models.runtime import seeded
+from ofal_sklearn.runtime import seeded
 
 
 def network(module=None):

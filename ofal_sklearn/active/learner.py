@@ -25,7 +25,7 @@ from ofal_sklearn.data.rows import (
 )
 from ofal_sklearn.data.transaction import restored_on_failure
 from ofal_sklearn.models.any_estimator import classes_of, final_step, is_fitted
-from ofal_sklearn.models.runtime import draw_seed
+from ofal_sklearn.runtime import draw_seed
 
 
 class ActiveLearner(modAL.models.ActiveLearner):

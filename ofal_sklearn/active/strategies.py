@@ -23,13 +23,13 @@ from sklearn.pipeline import Pipeline
 
 from ofal_sklearn import uncertainty
 from ofal_sklearn.active.ranking import NO_ROWS, model_of, top_rows
-from ofal_sklearn.data.encoding.choose import fit_encoding
 from ofal_sklearn.data.rows import Rows, affordable, as_rows, count, join, sample_positions, take
+from ofal_sklearn.encoders.choose import fit_encoder
 from ofal_sklearn.models.any_estimator import is_fitted, scorer_of
 from ofal_sklearn.models.classifier import MCDropoutClassifier
-from ofal_sklearn.models.runtime import draw_seed
 from ofal_sklearn.oracle_free.features import plain_features
 from ofal_sklearn.oracle_free.walk import doubt
+from ofal_sklearn.runtime import draw_seed
 
 __all__ = [
     "bald_sampling",
@@ -187,7 +187,7 @@ def _features(model: Any, rows: Rows) -> np.ndarray:
         return torch.nn.functional.normalize(torch.from_numpy(model.hidden_features(rows))).numpy()
     if isinstance(model, Pipeline) and len(model) > 1:
         return _features(model[-1], as_rows(model[:-1].transform(rows)))
-    return plain_features(fit_encoding(rows).encode(rows)).numpy()
+    return plain_features(fit_encoder(rows).encode(rows)).numpy()
 
 
 def _typical_rows(

@@ -92,7 +92,7 @@ def fit(data: str, out: str, force: bool, **options: Any) -> None:
     seed, rounds, steps, device = map(options.pop, ["seed", "rounds", "steps", "device"])
     settings = _given(random_state=seed, n_rounds=rounds, initial_steps=steps, round_steps=steps)
     if device:
-        from ofal_sklearn.models.runtime import choose_device
+        from ofal_sklearn.runtime import choose_device
 
         choose_device(device)  # now, not after the first answers have been given
         settings["estimator"] = ofal_sklearn.MCDropoutClassifier(device=device)

@@ -17,8 +17,8 @@ from ofal_sklearn.data.labels import (
 from ofal_sklearn.data.rows import Rows, check_same_columns, count, read_rows, take
 from ofal_sklearn.evaluation.peers import default_peers
 from ofal_sklearn.evaluation.splits import LabelledKFold
-from ofal_sklearn.models.runtime import draw_seed
 from ofal_sklearn.oracle_free.classifier import OFALClassifier
+from ofal_sklearn.runtime import draw_seed
 
 OFAL, LABELS_ONLY, NO_WALK = "OFAL", "labels only", "pseudo-labels, no walk"
 BETTER, WORSE, UNCLEAR = "OFAL is better", "OFAL is worse", "no clear difference"

@@ -12,9 +12,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC
 
-from ofal_sklearn.data.encoding.choose import fit_encoding
 from ofal_sklearn.data.labels import read_partial_labels
 from ofal_sklearn.data.rows import Rows, affordable, count, map_chunks, sample_positions, take
+from ofal_sklearn.encoders.choose import fit_encoder
 
 # Neighbour search is quadratic, so label spreading gets a sample of a larger pool.
 MAX_POOL_ROWS = 20_000
@@ -46,7 +46,7 @@ class Peer(ClassifierMixin, BaseEstimator):
         rng = np.random.default_rng(self.random_state)
         pool = sample_positions(np.flatnonzero(~is_labelled), affordable(X, MAX_POOL_ROWS), rng)
         rows = take(X, np.concatenate([np.flatnonzero(is_labelled), pool]))
-        self.encoding_ = fit_encoding(rows)
+        self.encoding_ = fit_encoder(rows)
         features = self.encoding_.encode(rows).flatten(1).numpy()
         self.pca_ = None
         if self.encoding_.is_image:

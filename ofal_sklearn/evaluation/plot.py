@@ -12,9 +12,9 @@ from matplotlib.ticker import MaxNLocator
 from torchvision.utils import make_grid
 
 from ofal_sklearn.active.loop import LearningCurve
-from ofal_sklearn.data.encoding.choose import fit_encoding
 from ofal_sklearn.data.labels import rank_in_class, read_partial_labels
 from ofal_sklearn.data.rows import Rows, as_rows, count, join, take
+from ofal_sklearn.encoders.choose import fit_encoder
 from ofal_sklearn.models.any_estimator import measure_draws
 from ofal_sklearn.oracle_free.augmentation import Augmentation
 from ofal_sklearn.oracle_free.augmenter import OFALAugmenter
@@ -184,7 +184,7 @@ def _paths(paths: list[Any]) -> list[Any]:
 
 def _draw_strips(strips: list[Rows], names: list[str], ax: Axes | None) -> Axes:
     rows = join(strips)
-    tiles = fit_encoding(rows).encode(rows)
+    tiles = fit_encoder(rows).encode(rows)
     is_table = tiles.ndim == 2
     if is_table:
         tiles = torch.sigmoid(tiles)[:, None, :, None].expand(-1, -1, -1, 8)

@@ -9,7 +9,7 @@ from sklearn.model_selection import BaseCrossValidator
 from ofal_sklearn.data.checks import check_count
 from ofal_sklearn.data.labels import read_partial_labels
 from ofal_sklearn.data.rows import as_rows, count
-from ofal_sklearn.models.runtime import draw_seed
+from ofal_sklearn.runtime import draw_seed
 
 
 class LabelledKFold(BaseCrossValidator):

@@ -21,7 +21,7 @@ from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.models.draws import DropoutDraws
 from ofal_sklearn.models.masks import survey
 from ofal_sklearn.models.readout import Readout, Sampler
-from ofal_sklearn.models.runtime import seeded
+from ofal_sklearn.runtime import seeded
 
 SKORCH_PASSES = 20
 

@@ -11,20 +11,20 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from ofal_sklearn.data.checks import check_count, check_range
-from ofal_sklearn.data.encoding.base import Encoding
-from ofal_sklearn.data.encoding.choose import fit_encoding
 from ofal_sklearn.data.inputs import RowsEstimator
 from ofal_sklearn.data.labels import find_classes, merge_labels, read_labels
 from ofal_sklearn.data.rows import Rows, count, join, map_chunks, sample_rows, take
 from ofal_sklearn.data.transaction import all_or_nothing
+from ofal_sklearn.encoders.base import Encoder
+from ofal_sklearn.encoders.choose import fit_encoder
 from ofal_sklearn.models.draws import DropoutDraws, rows_at_once
 from ofal_sklearn.models.masks import survey
 from ofal_sklearn.models.networks import add_outputs, build_network, for_inference, is_built_in
 from ofal_sklearn.models.perturbations import choose_perturbation, informed_by_labels
 from ofal_sklearn.models.readout import Readout, ReadoutLoss, Sampler
 from ofal_sklearn.models.replay import Replay
-from ofal_sklearn.models.runtime import choose_device, draw_seed, seeded
 from ofal_sklearn.models.training import Source, StepNet, cosine_rates
+from ofal_sklearn.runtime import choose_device, draw_seed, seeded
 
 PERTURBATION_SAMPLE = 2_000
 # Scaling that was fitted to fewer rows than this is fitted again when they have doubled.
@@ -64,7 +64,7 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
     classes_ : ndarray of shape (n_classes,)
     net_ : skorch.NeuralNet
         Its ``module_`` is the trained network.
-    encoding_ : Encoding
+    encoding_ : Encoder
         Turns rows into the tensors that the network takes.
     perturbation_ : callable or None
     """
@@ -154,12 +154,12 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
 
     # What follows works on encoded rows. The rounds and the walk are built on it.
 
-    def start(self, rows: Rows, classes: np.ndarray, encoding: Encoding | None = None) -> None:
+    def start(self, rows: Rows, classes: np.ndarray, encoding: Encoder | None = None) -> None:
         """Fit the encoding and the perturbation to ``rows``, and make an untrained network."""
         self._check_settings()
         self._read(rows, reset=True)
         self.seed_ = draw_seed(self.random_state)
-        self.encoding_ = encoding or fit_encoding(rows, keep_columns=not is_built_in(self.module))
+        self.encoding_ = encoding or fit_encoder(rows, keep_columns=not is_built_in(self.module))
         rng = np.random.default_rng(self.seed_)
         sample = sample_rows(rows, PERTURBATION_SAMPLE, rng, self.encoding_.width)
         with seeded(self.seed_):

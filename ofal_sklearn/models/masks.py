@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from ofal_sklearn.models.runtime import seeded
+from ofal_sklearn.runtime import seeded
 
 SHIFTING_DROPOUTS = (functional.alpha_dropout, functional.feature_alpha_dropout)
 DROPOUTS = (

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ofal_sklearn.data.checks import check_choice
-from ofal_sklearn.models.neighbours import nearest_neighbours
+from ofal_sklearn.opinions.neighbours import nearest_neighbours
 
 Perturbation = Callable[[Tensor], Tensor]
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from ofal_sklearn.data.encoding.base import fingerprints
 from ofal_sklearn.data.labels import merge_labels, rank_in_class
+from ofal_sklearn.encoders.base import fingerprints
 
 MAX_ROWS = 2_000
 MAX_VALUES = 2**21

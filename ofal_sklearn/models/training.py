@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.utils.data import IterableDataset
 from tqdm.auto import tqdm
 
-from ofal_sklearn.models.runtime import is_usable, keep_on, seeded
+from ofal_sklearn.runtime import is_usable, keep_on, seeded
 
 WARM_UP_STEPS = 20
 BLOCK_VALUES = 2**20

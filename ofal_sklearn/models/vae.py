@@ -10,14 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from ofal_sklearn.data.checks import check_count, check_range
-from ofal_sklearn.data.encoding.base import Encoding
-from ofal_sklearn.data.encoding.choose import fit_encoding
 from ofal_sklearn.data.inputs import RowsEstimator
 from ofal_sklearn.data.rows import Rows, as_rows, map_chunks, sample_rows
 from ofal_sklearn.data.transaction import all_or_nothing
+from ofal_sklearn.encoders.base import Encoder
+from ofal_sklearn.encoders.choose import fit_encoder
 from ofal_sklearn.models.autoencoder import Autoencoder, NegativeELBO
-from ofal_sklearn.models.runtime import choose_device, draw_seed, seeded
 from ofal_sklearn.models.training import Source, StepNet, cosine_rates
+from ofal_sklearn.runtime import choose_device, draw_seed, seeded
 
 MAX_TRAINING_ROWS = 40_000
 CHECKED_ROWS = 500
@@ -40,7 +40,7 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowsEstimator):
     Attributes
     ----------
     net_ : skorch.NeuralNet
-    encoding_ : Encoding
+    encoding_ : Encoder
         Turns rows into the tensors that the network takes.
     reconstruction_error_ : float
         Mean squared error on training rows, in encoded units.
@@ -70,7 +70,7 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowsEstimator):
         return self.fit_with(None, X)
 
     @all_or_nothing
-    def fit_with(self, encoding: Encoding | None, X: Any) -> "VAE":
+    def fit_with(self, encoding: Encoder | None, X: Any) -> "VAE":
         """Train on rows as a classifier's ``encoding`` sees them, so that gradients can cross."""
         check_count("latent_dim", self.latent_dim)
         check_count("n_steps", self.n_steps, auto=True)
@@ -78,7 +78,7 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowsEstimator):
         check_range("learning_rate", self.learning_rate, 0, np.inf)
         rows = self._read(X, reset=True)
         seed, device = draw_seed(self.random_state), choose_device(self.device)
-        self.encoding_ = encoding or fit_encoding(rows)
+        self.encoding_ = encoding or fit_encoder(rows)
         rng = np.random.default_rng(seed)
         sample = sample_rows(rows, MAX_TRAINING_ROWS, rng, self.encoding_.width)
         encoded = self.encoding_.encode(sample)

@@ -11,7 +11,6 @@ from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.validation import check_is_fitted
 
 from ofal_sklearn.data.checks import check_count, check_range
-from ofal_sklearn.data.encoding.choose import fit_encoding
 from ofal_sklearn.data.inputs import RowsEstimator
 from ofal_sklearn.data.labels import (
     merge_labels,
@@ -21,6 +20,7 @@ from ofal_sklearn.data.labels import (
 )
 from ofal_sklearn.data.rows import Rows, count, in_container_of, sample_rows, take
 from ofal_sklearn.data.transaction import all_or_nothing
+from ofal_sklearn.encoders.choose import fit_encoder
 from ofal_sklearn.models.any_estimator import (
     check_classifier,
     classes_of,
@@ -30,12 +30,12 @@ from ofal_sklearn.models.any_estimator import (
     unfrozen,
 )
 from ofal_sklearn.models.classifier import MCDropoutClassifier
-from ofal_sklearn.models.runtime import draw_seed
 from ofal_sklearn.models.vae import VAE
 from ofal_sklearn.oracle_free.augmentation import Augmentation, grow
 from ofal_sklearn.oracle_free.seeds import Guesses, find_seeds
 from ofal_sklearn.oracle_free.walk import WalkSettings
 from ofal_sklearn.oracle_free.walker import Walker, Walks
+from ofal_sklearn.runtime import draw_seed
 
 CLUSTERED_ROWS = 5_000
 
@@ -194,7 +194,7 @@ class OFALAugmenter(RowsEstimator):
             self.vae_.check_fits(rows)
             self.encoding_ = self.vae_.encoding_
             return
-        self.encoding_ = network.encoding_ if is_ours else fit_encoding(rows)
+        self.encoding_ = network.encoding_ if is_ours else fit_encoder(rows)
         self.vae_ = None
         if self.vae is not False:
             vae = seeded_clone(self.vae or VAE(verbose=self.verbose), seed)

@@ -16,11 +16,11 @@ from ofal_sklearn.data.labels import read_partial_labels, read_scored, require_t
 from ofal_sklearn.data.rows import Rows, count, map_chunks, take
 from ofal_sklearn.data.transaction import all_or_nothing
 from ofal_sklearn.models.classifier import MCDropoutClassifier
-from ofal_sklearn.models.runtime import draw_seed
 from ofal_sklearn.oracle_free.examples import Examples, Material
 from ofal_sklearn.oracle_free.parts import own_augmenter, own_estimator
 from ofal_sklearn.oracle_free.recipe import Recipe, paper_settings
 from ofal_sklearn.oracle_free.rounds import Rounds
+from ofal_sklearn.runtime import draw_seed
 
 
 class OFALClassifier(ClassifierMixin, RowsEstimator):

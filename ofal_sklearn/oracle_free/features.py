@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ofal_sklearn.models.runtime import seeded
+from ofal_sklearn.runtime import seeded
 
 N_DIRECTIONS = 8
 N_CELLS = 7

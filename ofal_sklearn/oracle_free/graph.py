@@ -5,7 +5,7 @@ import warnings
 import torch
 from torch import Tensor
 
-from ofal_sklearn.models.neighbours import nearest_neighbours
+from ofal_sklearn.opinions.neighbours import nearest_neighbours
 
 N_NEIGHBOURS = 10
 N_ITERATIONS = 40

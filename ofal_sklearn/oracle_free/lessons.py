@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ofal_sklearn.data.encoding.base import Encoding, fingerprints
 from ofal_sklearn.data.rows import affordable, count, map_chunks, sample_positions, take
+from ofal_sklearn.encoders.base import Encoder, fingerprints
 from ofal_sklearn.oracle_free.augmentation import Augmentation
 from ofal_sklearn.oracle_free.augmenter import OFALAugmenter
 from ofal_sklearn.oracle_free.examples import Examples, Lesson, Material
@@ -38,7 +38,7 @@ class Holdings:
     def __add__(self, other: "Holdings") -> "Holdings":
         return Holdings(self.seeds + other.seeds, self.generated + other.generated)
 
-    def without(self, labelled: Examples, encoding: Encoding) -> "Holdings":
+    def without(self, labelled: Examples, encoding: Encoder) -> "Holdings":
         """Less the seeds that the user has since labelled: the user's label always wins."""
         kept = np.flatnonzero(~_is_among(self.seeds.rows, [labelled], encoding))
         return Holdings(self.seeds[kept], self.generated[kept[kept < len(self.generated)]])
@@ -107,7 +107,7 @@ def walk_facts(augmentation: Augmentation | None) -> dict[str, Any]:
     }
 
 
-def _is_among(rows: Any, known: list[Examples], encoding: Encoding) -> np.ndarray:
+def _is_among(rows: Any, known: list[Examples], encoding: Encoder) -> np.ndarray:
     if not count(rows):
         return np.zeros(0, dtype=bool)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ofal_sklearn.data.checks import check_choice, check_count, check_range
-from ofal_sklearn.data.encoding.base import Encoding
+from ofal_sklearn.encoders.base import Encoder
 from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.models.vae import VAE
 from ofal_sklearn.oracle_free.augmenter import OFALAugmenter
@@ -108,7 +108,7 @@ class Recipe:
         ]
 
 
-def default_augmenter(estimator: Any, encoding: Encoding, n_classes: int) -> OFALAugmenter:
+def default_augmenter(estimator: Any, encoding: Encoder, n_classes: int) -> OFALAugmenter:
     """Many short walks with few passes, which is what pays for its time in the rounds."""
     n_walks = 400 if isinstance(estimator, MCDropoutClassifier) else 100
     return OFALAugmenter(

@@ -8,9 +8,9 @@ import torch
 from sklearn.base import clone
 from torch import Tensor
 
-from ofal_sklearn.data.encoding.base import Encoding
-from ofal_sklearn.data.encoding.choose import fit_encoding
 from ofal_sklearn.data.rows import Rows, take
+from ofal_sklearn.encoders.base import Encoder
+from ofal_sklearn.encoders.choose import fit_encoder
 from ofal_sklearn.models.any_estimator import classes_of, fit_seeded, is_fitted
 from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.models.training import Source
@@ -30,7 +30,7 @@ class NetworkStudent:
     estimator: MCDropoutClassifier
 
     @property
-    def encoding(self) -> Encoding:
+    def encoding(self) -> Encoder:
         return self.estimator.encoding_
 
     @property
@@ -97,7 +97,7 @@ class EstimatorStudent:
     """Any other classifier. It cannot go on from where it was, so each round fits a clone."""
 
     estimator: Any
-    encoding: Encoding
+    encoding: Encoder
     classes: np.ndarray
 
     def knowing(self, labelled: Examples) -> "EstimatorStudent":
@@ -133,7 +133,7 @@ def enrol(estimator: Any, sample: Rows, classes: np.ndarray) -> Student:
     if not isinstance(estimator, MCDropoutClassifier):
         if is_fitted(estimator):
             classes = classes_of(estimator, take(sample, slice(1)))
-        return EstimatorStudent(estimator, fit_encoding(sample), classes)
+        return EstimatorStudent(estimator, fit_encoder(sample), classes)
     if not is_fitted(estimator):
         estimator.start(sample, classes)
     return NetworkStudent(estimator)

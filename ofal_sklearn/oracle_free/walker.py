@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ofal_sklearn.data.encoding.base import Encoding
 from ofal_sklearn.data.rows import Rows, count, join, take
+from ofal_sklearn.encoders.base import Encoder
 from ofal_sklearn.models.any_estimator import draws_of, unfrozen
 from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.models.draws import rows_at_once
@@ -53,7 +53,7 @@ class Walker:
         self,
         estimator: Any,
         vae: VAE | None,
-        encoding: Encoding,
+        encoding: Encoder,
         settings: WalkSettings,
         example: Rows,
         n_passes: int | None,

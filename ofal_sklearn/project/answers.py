@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from ofal_sklearn.data.files.dataset import Dataset
-from ofal_sklearn.data.files.errors import DataFileError, counted, listed
-from ofal_sklearn.data.files.spelling import name_classes
-from ofal_sklearn.data.files.todo import read_answers
+from ofal_sklearn.files.dataset import Dataset
+from ofal_sklearn.files.errors import DataFileError, counted, listed
+from ofal_sklearn.files.spelling import name_classes
+from ofal_sklearn.files.todo import read_answers
 from ofal_sklearn.project.file import log
 from ofal_sklearn.project.work import Answers, Work
 

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
-from ofal_sklearn.data.files.errors import DataFileError
+from ofal_sklearn.files.errors import DataFileError
 from ofal_sklearn.oracle_free.classifier import OFALClassifier
 from ofal_sklearn.project.project import Project
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ofal_sklearn.data.files.dataset import Dataset
-from ofal_sklearn.models.embedder import ImageEmbedder
+from ofal_sklearn.encoders.image_embedder import ImageEmbedder
+from ofal_sklearn.files.dataset import Dataset
 from ofal_sklearn.project.work import Work
 
 COLUMNS = ("label", "confidence", "source")

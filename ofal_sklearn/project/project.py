@@ -11,15 +11,15 @@ from typing import Any, TextIO, TypeAlias
 import pandas as pd
 
 from ofal_sklearn.active.ofal_learner import OFALActiveLearner
-from ofal_sklearn.data.files.dataset import Dataset
-from ofal_sklearn.data.files.errors import DataFileError, counted
-from ofal_sklearn.data.files.reader import read_dataset
-from ofal_sklearn.data.files.spreadsheet_csv import write_csv
-from ofal_sklearn.data.files.todo import todo_table
-from ofal_sklearn.evaluation.labelling_page import write_labelling_page
-from ofal_sklearn.evaluation.report import write_report
-from ofal_sklearn.evaluation.report_rows import has_pictures
-from ofal_sklearn.models.embedder import ImageEmbedder
+from ofal_sklearn.encoders.image_embedder import ImageEmbedder
+from ofal_sklearn.files.dataset import Dataset
+from ofal_sklearn.files.errors import DataFileError, counted
+from ofal_sklearn.files.reader import read_dataset
+from ofal_sklearn.files.spreadsheet_csv import write_csv
+from ofal_sklearn.files.todo import todo_table
+from ofal_sklearn.pages.labelling_page import write_labelling_page
+from ofal_sklearn.pages.report import write_report
+from ofal_sklearn.pages.report_rows import has_pictures
 from ofal_sklearn.project.answers import (
     check_no_answers_at,
     check_todo_file,

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ofal_sklearn.data.files.dataset import Dataset, Schema
-from ofal_sklearn.data.files.errors import DataFileError, counted
+from ofal_sklearn.files.dataset import Dataset, Schema
+from ofal_sklearn.files.errors import DataFileError, counted
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 
 from ofal_sklearn.active.ofal_learner import OFALActiveLearner
-from ofal_sklearn.data.files.dataset import Dataset
-from ofal_sklearn.data.files.spelling import classes_in
 from ofal_sklearn.data.rows import take
-from ofal_sklearn.evaluation.report_facts import Batch
-from ofal_sklearn.models.embedder import ImageEmbedder
+from ofal_sklearn.encoders.image_embedder import ImageEmbedder
+from ofal_sklearn.files.dataset import Dataset
+from ofal_sklearn.files.spelling import classes_in
+from ofal_sklearn.pages.report_facts import Batch
 from ofal_sklearn.project.source import Source
 
 # The model's guesses on this many rows show how much a batch of answers changed its mind.

@@ -18,10 +18,10 @@ from ofal_sklearn.active import strategies
 # The packages whose classes are plain state: they touch no file when they are made or dropped.
 OWN_STATE = (
     "ofal_sklearn.active.",
-    "ofal_sklearn.data.encoding.",
-    "ofal_sklearn.data.files.dataset.",
+    "ofal_sklearn.encoders.",
+    "ofal_sklearn.files.dataset.",
     "ofal_sklearn.data.pool.",
-    "ofal_sklearn.evaluation.report_facts.",
+    "ofal_sklearn.pages.report_facts.",
     "ofal_sklearn.evaluation.splits.",
     "ofal_sklearn.models.",
     "ofal_sklearn.oracle_free.",

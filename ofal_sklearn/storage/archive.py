@@ -12,7 +12,7 @@ import numpy as np
 import safetensors.torch
 from torch import Tensor
 
-from ofal_sklearn.data.files.errors import DataFileError, listed
+from ofal_sklearn.files.errors import DataFileError, listed
 from ofal_sklearn.storage.allowed import trusted_parts
 from ofal_sklearn.storage.atomic import replacing
 

@@ -9,8 +9,8 @@ from skorch import NeuralNet
 from skorch.history import History
 from torch import Tensor, nn
 
-from ofal_sklearn.models.runtime import is_usable, seeded
 from ofal_sklearn.models.training import StepNet
+from ofal_sklearn.runtime import is_usable, seeded
 from ofal_sklearn.storage.allowed import is_state, name_of, state_class
 from ofal_sklearn.storage.graph import Codec, Node, Packer, Unpacker
 

@@ -9,7 +9,7 @@ from typing import Any
 from sklearn.base import BaseEstimator
 
 from ofal_sklearn.data.rows import is_dask
-from ofal_sklearn.models.runtime import is_usable
+from ofal_sklearn.runtime import is_usable
 from ofal_sklearn.storage.allowed import has_name, is_state, name_of, named_code, state_class
 from ofal_sklearn.storage.graph import Codec, Node, Packer, Unpacker
 from ofal_sklearn.storage.networks import SuppliedCodeError, share_module_argument

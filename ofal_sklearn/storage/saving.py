@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ofal_sklearn.data.files.errors import DataFileError
+from ofal_sklearn.files.errors import DataFileError
 from ofal_sklearn.storage.archive import read_archive, write_archive
 from ofal_sklearn.storage.graph import Packer, Unpacker
 from ofal_sklearn.storage.networks import NETWORK_CODECS, SuppliedCodeError

@@ -26,7 +26,7 @@ from torch import nn
 
 import ofal_sklearn
 from ofal_sklearn import strategies
-from ofal_sklearn.models.runtime import seeded
+from ofal_sklearn.runtime import seeded
 
 X, y = load_iris(return_X_y=True)
 FIRST = [0, 60, 120]

@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris
 
 from ofal_sklearn import Project
 from ofal_sklearn.cli.commands import ofal
-from ofal_sklearn.data.encoding.columns import CategoryColumn, TextColumn
+from ofal_sklearn.encoders.columns import CategoryColumn, TextColumn
 
 IRIS = load_iris()
 TRUTH = IRIS.target_names[IRIS.target]

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from ofal_sklearn import MCDropoutClassifier
-from ofal_sklearn.models.runtime import seeded
+from ofal_sklearn.runtime import seeded
 
 
 def small(module=None, **settings):

@@ -5,7 +5,7 @@ from torch.nn import functional
 
 from ofal_sklearn.models.draws import DropoutDraws
 from ofal_sklearn.models.networks import build_network
-from ofal_sklearn.models.runtime import seeded
+from ofal_sklearn.runtime import seeded
 
 SHAPE = (2, 9, 9)
 

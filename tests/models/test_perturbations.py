@@ -7,7 +7,7 @@ from ofal_sklearn.models.perturbations import (
     choose_perturbation,
     informed_by_labels,
 )
-from ofal_sklearn.models.runtime import seeded
+from ofal_sklearn.runtime import seeded
 
 
 def test_writing_is_warped_and_symmetric_things_are_cut(digits):

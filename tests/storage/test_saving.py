@@ -317,7 +317,7 @@ def test_a_file_that_unpacks_too_far(path):
     [
         {"kind": "name", "name": "builtins.print"},
         {"kind": "object", "class": "tempfile.TemporaryDirectory", "attributes": {}},
-        {"kind": "object", "class": "ofal_sklearn.models.embedder.Path", "attributes": {}},
+        {"kind": "object", "class": "ofal_sklearn.encoders.image_embedder.Path", "attributes": {}},
         {"kind": "layer", "class": "torch.nn.modules.linear.Linear", "attributes": {"eval": 1}},
     ],
 )
