@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
-from sklearn.utils import column_or_1d
 
 from ofal_sklearn.data import limits
+from ofal_sklearn.data.containers import is_other_frame, is_sparse, is_tensor, to_pandas
 
 
 def read_labels(y: Any, n_rows: int, name: str = "y") -> np.ndarray:
@@ -104,17 +103,37 @@ def require_two_classes(labels: np.ndarray, is_labelled: np.ndarray, unlabelled:
     raise ValueError(f"y has {found}, and two classes are needed. {remedy}")
 
 
+def has_several_labels_a_row(y: Any) -> bool:
+    """Whether ``y`` has several columns, or holds a list or set of labels for each row."""
+    if is_sparse(y):
+        return True
+    values = y if hasattr(y, "shape") else np.asarray(y, dtype=object)
+    if len(values.shape) != 1:
+        return tuple(values.shape[1:]) not in ((), (1,))
+    is_objects = isinstance(values, np.ndarray | pd.Series) and values.dtype == object
+    return is_objects and any(map(pd.api.types.is_list_like, values))
+
+
 def _as_column(y: Any, n_rows: int, name: str) -> np.ndarray:
     if y is None:
         raise ValueError(f"This call requires {name} to be passed, but the target {name} is None.")
-    if isinstance(y, torch.Tensor):
+    if is_tensor(y):
         y = y.numpy(force=True)
+    if is_other_frame(y):
+        y = to_pandas(y)
+    if has_several_labels_a_row(y):
+        raise ValueError(
+            f"{name} has several labels a row, but y should be a 1d array of one class a row. Pass "
+            "argmax(axis=1) of one-hot labels; for several labels, train a model for each."
+        )
     values = np.asarray(y)
     if values.dtype.kind == "U" and isinstance(y, list | tuple):
         # Keeps a number among text a number.
         as_given = np.asarray(y, dtype=object)
         values = values if all(isinstance(label, str) for label in as_given.flat) else as_given
     if values.ndim != 1:
+        from sklearn.utils import column_or_1d
+
         values = column_or_1d(np.atleast_1d(values), warn=True)
     if len(values) != n_rows:
         raise ValueError(

@@ -1,6 +1,7 @@
 """Reading ``X``: one way to check, slice, join and scan every container that users pass.
 
 Rows stay in the user's container and dtype, so a memory map or a Dask array is never copied whole.
+Frames of other libraries become pandas frames, and :func:`in_container_of` turns them back.
 """
 
 import math
@@ -9,23 +10,35 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
-import torch
-from sklearn.utils import check_array
 
 from ofal_sklearn.data import limits
+from ofal_sklearn.data.containers import (
+    from_pandas,
+    is_dask,
+    is_other_frame,
+    is_sparse,
+    is_tensor,
+    to_pandas,
+)
 
 Rows: TypeAlias = Any
-"""A NumPy array or memory map, a DataFrame, a CSR matrix or a Dask array."""
+"""A NumPy array or memory map, a DataFrame, a CSR matrix or a Dask array.
+
+Texts are one-dimensional: an array of objects, or a Series.
+"""
 
 
 def read_rows(X: Any, name: str = "X") -> Rows:
-    """Check that ``X`` is a table or a stack of images, and return it as :data:`Rows`."""
+    """Check that ``X`` is a table, a stack of images or texts, and return it as :data:`Rows`."""
     rows = as_rows(X)
+    if _holds_texts(rows):
+        return rows
     if is_dask(rows) or isinstance(rows, pd.DataFrame):
         if 0 in rows.shape or rows.ndim < 2:
             raise ValueError(f"{name} has shape {rows.shape}. Pass at least one row and column.")
     else:
+        from sklearn.utils import check_array
+
         rows = check_array(
             rows,
             dtype=None,
@@ -45,12 +58,14 @@ def as_rows(X: Any) -> Rows:
     """``X`` in a container that :func:`take` can slice, with its contents unchecked."""
     if X is None:
         raise ValueError("X is None. Pass an array, a DataFrame or a sparse matrix of rows.")
-    if isinstance(X, torch.Tensor):
+    if isinstance(X, str):
+        raise ValueError("X is a single text. Pass a list of texts: [text].")
+    if is_tensor(X):
         # NumPy has no bfloat16.
-        return (X.float() if X.dtype == torch.bfloat16 else X).numpy(force=True)
+        return (X.float() if str(X.dtype) == "torch.bfloat16" else X).numpy(force=True)
     if isinstance(X, np.ndarray):
-        return X.astype(object) if X.dtype.kind in "US" else np.asarray(X)
-    if sp.issparse(X):
+        return X.astype(object) if X.dtype.kind in "UST" else np.asarray(X)
+    if is_sparse(X):
         return X.tocsr()
     if is_dask(X) and hasattr(X, "to_dask_array"):
         raise ValueError("X is a Dask DataFrame. Pass X.to_dask_array(), or X.compute().")
@@ -58,9 +73,28 @@ def as_rows(X: Any) -> Rows:
         return X.compute_chunk_sizes() if math.isnan(X.shape[0]) else X
     if isinstance(X, pd.DataFrame | pd.Series):
         return X
+    if is_other_frame(X):
+        return to_pandas(X)
+    if isinstance(X, list | tuple) and any(isinstance(row, str) for row in X):
+        # NumPy would pad every text to the length of the longest.
+        return np.fromiter(X, dtype=object, count=len(X))
     array = np.asarray(X)
     # A list that mixes text and numbers would otherwise turn wholly into text.
     return np.asarray(X, dtype=object) if array.dtype.kind in "US" else array
+
+
+def _holds_texts(rows: Rows) -> bool:
+    if rows.ndim != 1 or is_dask(rows) or rows.dtype.kind not in "OU" or not len(rows):
+        return False
+    cells = np.asarray(rows, dtype=object)
+    is_text = np.array([isinstance(cell, str) for cell in cells])
+    other = np.flatnonzero(~is_text & ~pd.isna(cells))
+    if len(other) and is_text.any():
+        raise ValueError(
+            f"X mixes texts with {cells[other[0]]!r}, in row {other[0]}. Pass texts only; keep a "
+            "single row of a table as X[[i]], not X[i]."
+        )
+    return not len(other)
 
 
 def is_empty(X: Any, y: Any) -> bool:
@@ -69,17 +103,14 @@ def is_empty(X: Any, y: Any) -> bool:
 
 
 def in_container_of(original: Any, rows: Rows) -> Any:
-    """``rows`` as a tensor or in the sparse format of ``original``, if that is what it was."""
-    if isinstance(original, torch.Tensor):
-        return torch.as_tensor(rows).to(original)
-    if sp.issparse(original):
+    """``rows`` as the tensor, sparse format or other library's frame that ``original`` was."""
+    if is_tensor(original):
+        return original.new_tensor(rows)
+    if is_other_frame(original) and isinstance(rows, pd.DataFrame | pd.Series):
+        return from_pandas(rows, original)
+    if is_sparse(original):
         return rows.asformat(original.format)
     return rows
-
-
-def is_dask(rows: Any) -> bool:
-    """Whether the rows are computed lazily, perhaps on other machines."""
-    return hasattr(rows, "__dask_graph__")
 
 
 def count(rows: Rows) -> int:
@@ -97,19 +128,22 @@ def take(rows: Rows, positions: np.ndarray | slice) -> Rows:
 def join(parts: Sequence[Rows]) -> Rows:
     """Several sets of rows, one under the other, in the container of the first."""
     first = parts[0]
-    for part in parts[1:]:
-        check_same_columns(first, part)
+    parts = [first, *(align_columns(first, part) for part in parts[1:])]
+    if isinstance(first, pd.Series):
+        return pd.concat([first, *(pd.Series(part) for part in parts[1:])]).rename(first.name)
     if isinstance(first, pd.DataFrame):
         frames = [pd.DataFrame(dense(part), columns=first.columns) for part in parts]
         return pd.concat([frame for frame in frames if len(frame)] or frames[:1])
-    if sp.issparse(first):
-        return sp.vstack([type(first)(part) for part in parts], format="csr")
+    if is_sparse(first):
+        from scipy.sparse import vstack
+
+        return vstack([type(first)(part) for part in parts], format="csr")
     return np.concatenate([dense(part) for part in parts])
 
 
 def append(pool: Rows, more: Rows) -> Rows:
     """``more`` under ``pool``. A Dask array stays lazy."""
-    check_same_columns(pool, more)
+    more = align_columns(pool, more)
     is_array = isinstance(pool, np.ndarray) or is_dask(pool)
     if is_array and isinstance(more, np.ndarray) and more.dtype.kind in "iuf":
         with np.errstate(invalid="ignore", over="ignore"):
@@ -117,6 +151,21 @@ def append(pool: Rows, more: Rows) -> Rows:
         # A few float64 rows should not multiply the size of a pool of bytes.
         more = alike if np.array_equal(alike, more) else more
     return np.concatenate([pool, np.asarray(more)]) if is_dask(pool) else join([pool, more])
+
+
+def align_columns(known: Rows, new: Rows) -> Rows:
+    """``new``, with its columns in the order of ``known``. Other columns or shapes are refused."""
+    new = in_column_order(getattr(known, "columns", None), new)
+    check_same_columns(known, new)
+    return new
+
+
+def in_column_order(names: Any, rows: Rows) -> Rows:
+    """``rows`` with its columns in the order of ``names``, if it has just those, each once."""
+    if names is None or not isinstance(rows, pd.DataFrame) or list(rows.columns) == list(names):
+        return rows
+    is_reordered = rows.shape[1] == len(names) == len(set(names) & set(rows.columns))
+    return rows[list(names)] if is_reordered else rows
 
 
 def check_same_columns(known: Rows, new: Rows) -> None:
@@ -130,7 +179,7 @@ def check_same_columns(known: Rows, new: Rows) -> None:
     if both_named and not known.columns.equals(new.columns):
         raise ValueError(
             f"X has the columns {list(new.columns)}, but earlier rows had {list(known.columns)}. "
-            "Pass the same columns in the same order."
+            "Pass the same columns."
         )
 
 
@@ -195,7 +244,7 @@ def map_chunks(
 
 def refuse_infinity(rows: Rows, name: str, first_row: int = 0) -> None:
     """Raise at the first infinite cell, or the first empty pixel, and say where it is."""
-    if not isinstance(rows, pd.DataFrame) and rows.dtype.kind not in "fO":
+    if rows.ndim < 2 or (not isinstance(rows, pd.DataFrame) and rows.dtype.kind not in "fO"):
         return
     for chunk in chunk_slices(rows):
         where = _invalid_cells(take(rows, chunk))
@@ -215,7 +264,7 @@ def refuse_infinity(rows: Rows, name: str, first_row: int = 0) -> None:
 
 
 def _invalid_cells(chunk: Rows) -> tuple[np.ndarray, ...]:
-    if sp.issparse(chunk):
+    if is_sparse(chunk):
         cells = chunk.tocoo()
         return cells.row[np.isinf(cells.data)], cells.col[np.isinf(cells.data)]
     if not isinstance(chunk, pd.DataFrame) and chunk.dtype != object:
@@ -241,14 +290,14 @@ def _check_size(rows: Rows, name: str) -> None:
         if rows.dtype.kind not in "biuf":
             raise ValueError(f"{name} holds images of dtype {rows.dtype}. Pass real numbers.")
     else:
-        limit = limits.MAX_SPARSE_COLUMNS if sp.issparse(rows) else limits.MAX_DENSE_COLUMNS
+        limit = limits.MAX_SPARSE_COLUMNS if is_sparse(rows) else limits.MAX_DENSE_COLUMNS
         remedy = "Select columns or reduce them first, with TruncatedSVD for instance."
     if width > limit:
         raise ValueError(f"{name} has {width:,} values a row; the limit is {limit:,}. {remedy}")
 
 
 def _values_per_row(rows: Rows) -> int:
-    if sp.issparse(rows):
+    if is_sparse(rows):
         # Wide sparse rows are encoded as a few hundred components, whatever their width.
         return max(1, min(rows.shape[1], limits.WIDE_SPARSE_COLUMNS), rows.nnz // (count(rows) + 1))
     return max(1, math.prod(rows.shape[1:]))
@@ -256,4 +305,4 @@ def _values_per_row(rows: Rows) -> int:
 
 def dense(rows: Rows) -> Rows:
     """A sparse matrix as an array; anything else as it is."""
-    return rows.toarray() if sp.issparse(rows) else rows
+    return rows.toarray() if is_sparse(rows) else rows

@@ -1,10 +1,14 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 
 from ofal_sklearn.data import limits
-from ofal_sklearn.data.rows import join, read_rows, take
+from ofal_sklearn.data.inputs import RowsEstimator
+from ofal_sklearn.data.rows import append, join, map_chunks, read_rows, take
 
 
 @pytest.mark.parametrize(
@@ -46,5 +50,47 @@ def test_a_memory_map_is_not_copied(tmp_path):
 def test_frames_are_taken_by_position_and_joined_by_name():
     frame = pd.DataFrame({"a": [1, 2, 3], "b": list("xyz")}, index=[2, 2, 0])
     assert join([take(frame, np.array([0])), frame])["a"].tolist() == [1, 1, 2, 3]
+    assert join([frame, frame[["b", "a"]]])["a"].tolist() == [1, 2, 3] * 2
     with pytest.raises(ValueError, match="same columns"):
-        join([frame, frame[["b", "a"]]])
+        join([frame, frame.rename(columns={"a": "c"})])
+
+
+@pytest.mark.parametrize(
+    "container", [list, tuple, pd.Series, lambda X: pd.Series(X, dtype="string"), pd.Categorical]
+)
+def test_texts_stay_one_dimensional(container):
+    rows = read_rows(container(["a cat", None, "", "a dog"]))
+    longer = append(rows, read_rows(np.array(["a cow"])))
+    assert longer.shape == (5,)
+    assert list(take(longer, np.array([4, 0]))) == ["a cow", "a cat"]
+    assert map_chunks(lambda chunk: np.asarray(pd.isna(chunk)), longer).sum() == 1
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [("a cat", "single text"), (["red", 2.5], "2.5, in row 1"), ([1.0, 2.5], "Reshape")],
+)
+def test_a_single_row_is_not_taken_for_texts(X, message):
+    with pytest.raises(ValueError, match=message):
+        read_rows(X)
+
+
+def test_an_estimator_does_not_confuse_texts_and_tables():
+    estimator, table = RowsEstimator(), np.array([["red", "round"]])
+    estimator._read(table, reset=True)
+    with pytest.raises(ValueError, match="rows with columns"):
+        estimator._read(table[0])
+    estimator._read(table[0], reset=True)
+    assert estimator._read(["blue"]).shape == (1,)
+    with pytest.raises(ValueError, match="fitted on texts"):
+        estimator._read(table)
+
+
+@pytest.mark.slow
+def test_reading_a_frame_imports_no_heavy_library():
+    code = (
+        "import sys, pandas; from ofal_sklearn.data import labels, rows;"
+        "rows.read_rows(pandas.DataFrame({'a': [1.0]})); labels.read_partial_labels(['a'], 1);"
+        "assert not {'torch', 'sklearn', 'scipy'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

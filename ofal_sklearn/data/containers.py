@@ -1,0 +1,79 @@
+"""The containers that users pass: telling them apart, and going to and from pandas.
+
+Nothing here imports torch or SciPy. An object can only be theirs once the user has imported them.
+"""
+
+import sys
+from typing import Any
+
+import narwhals.stable.v1 as nw
+import pandas as pd
+
+
+def is_tensor(X: Any) -> bool:
+    """Whether ``X`` is a torch tensor."""
+    return "torch" in sys.modules and isinstance(X, sys.modules["torch"].Tensor)
+
+
+def is_sparse(X: Any) -> bool:
+    """Whether ``X`` is a SciPy sparse matrix or array."""
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
+def is_dask(X: Any) -> bool:
+    """Whether ``X`` is computed lazily, perhaps on other machines."""
+    return hasattr(X, "__dask_graph__")
+
+
+def is_other_frame(X: Any) -> bool:
+    """Whether ``X`` is a frame or a column of Polars, Arrow or another library than pandas."""
+    if isinstance(X, pd.DataFrame | pd.Series) or is_dask(X):
+        return False
+    return isinstance(_adapted(X), nw.DataFrame | nw.LazyFrame | nw.Series)
+
+
+def to_pandas(X: Any) -> pd.DataFrame | pd.Series:
+    """Another library's frame or column in pandas, with its names and types."""
+    adapted = _adapted(X)
+    if isinstance(adapted, nw.LazyFrame):
+        raise ValueError("A lazy frame has no rows yet. Pass the result of its collect().")
+    if isinstance(adapted, nw.Series):
+        return to_pandas(adapted.to_frame()).iloc[:, 0]
+    # pandas would hold these as Python objects, which pass for categories.
+    plain = {nw.Date: nw.Datetime("ms"), nw.Decimal: nw.Float64}
+    casts = [
+        nw.col(name).cast(plain[type(dtype)])
+        for name, dtype in adapted.schema.items()
+        if type(dtype) in plain
+    ]
+    return (adapted.with_columns(casts) if casts else adapted).to_pandas()
+
+
+def from_pandas(rows: pd.DataFrame | pd.Series, original: Any) -> Any:
+    """``rows`` in the library of ``original``, and in its column types where the values fit."""
+    import pyarrow as pa
+
+    like = _adapted(original)
+    if isinstance(like, nw.Series):
+        name = like.name
+        return nw.from_native(from_pandas(rows.to_frame(name), like.to_frame()))[name].to_native()
+    table = pa.Table.from_pandas(rows, preserve_index=False)
+    for position, field in enumerate(like.head(0).to_arrow().schema):
+        at = table.schema.get_field_index(field.name)
+        if at >= 0 and _fits(rows.iloc[:, at], like.schema.dtypes()[position]):
+            table = table.set_column(at, field.name, table[at].cast(field.type, safe=False))
+    return nw.from_arrow(table, native_namespace=nw.get_native_namespace(like)).to_native()
+
+
+def _adapted(X: Any) -> Any:
+    return nw.from_native(X, pass_through=True, allow_series=True)
+
+
+def _fits(column: pd.Series, dtype: Any) -> bool:
+    """Whether ``column`` can go back to the type that it had before the trip through pandas."""
+    if column.isna().all():
+        return dtype in (nw.String, nw.Boolean) or dtype.is_numeric()
+    if dtype.is_integer():
+        # Whole numbers beside an empty cell are floats in pandas.
+        return column.dtype.kind == "f" and bool((column.dropna() % 1 == 0).all())
+    return dtype in (nw.Date, nw.Decimal) or (dtype == nw.String and column.dtype.kind == "O")
