@@ -33,6 +33,13 @@ def is_usable(device: Any) -> bool:
     return True
 
 
+def has_fast_bfloat16(device: str) -> bool:
+    """Whether ``device`` multiplies in bfloat16 natively; emulating it is slower than float32."""
+    if torch.device(device).type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return device == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def draw_seed(random_state: Any) -> int:
     """One seed from ``random_state``; None takes fresh entropy, not NumPy's global generator."""
     if random_state is None or isinstance(random_state, np.random.Generator):

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 _STORED_DTYPE = "<f4"
+_ROUNDED = b" bfloat16"
 _LOCK_TIMEOUT_SECONDS = 60
 
 
@@ -28,20 +29,23 @@ class FeatureCache:
     def __init__(self, folder: Path | None) -> None:
         self._path = None if folder is None else folder / "features.sqlite"
 
-    def read(self, keys: Sequence[bytes]) -> dict[bytes, np.ndarray]:
-        """Return the stored vectors among `keys`."""
+    def read(self, keys: Sequence[bytes], accept_rounded: bool = False) -> dict[bytes, np.ndarray]:
+        """Return the stored vectors among `keys`: exact ones, or failing that rounded ones."""
         found = {}
+        query = "SELECT v FROM vectors WHERE k IN (?, ?) ORDER BY k LIMIT 1"
         if self._path is not None:
             with self._giving_up_on_error(), self._transaction(self._path) as database:
                 for key in keys:
-                    for (stored,) in database.execute("SELECT v FROM vectors WHERE k = ?", [key]):
+                    other_key = key + _ROUNDED if accept_rounded else key
+                    for (stored,) in database.execute(query, [key, other_key]):
                         found[key] = np.frombuffer(stored, _STORED_DTYPE)
         return found
 
-    def write(self, vectors: Mapping[bytes, np.ndarray]) -> None:
-        """Store all of `vectors`, or none of them."""
+    def write(self, vectors: Mapping[bytes, np.ndarray], rounded: bool = False) -> None:
+        """Store all of `vectors`, or none of them. `rounded` ones were computed in bfloat16."""
         if self._path is not None:
-            rows = [(key, v.astype(_STORED_DTYPE).tobytes()) for key, v in vectors.items()]
+            mark = _ROUNDED if rounded else b""
+            rows = [(key + mark, v.astype(_STORED_DTYPE).tobytes()) for key, v in vectors.items()]
             with self._giving_up_on_error(), self._transaction(self._path) as database:
                 database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
 

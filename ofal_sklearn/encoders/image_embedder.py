@@ -1,19 +1,15 @@
 """Features of a pretrained vision backbone, so that photos can be treated as a table."""
 
 import functools
-import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import platformdirs
 import torch
 from PIL import Image
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags, gen_batches
-from tqdm.auto import tqdm
+from sklearn.utils import Tags
 
 from ofal_sklearn.data.checks import check_count, check_range
 from ofal_sklearn.data.images import (
@@ -24,9 +20,9 @@ from ofal_sklearn.data.images import (
     list_images,
     open_image,
 )
-from ofal_sklearn.encoders.feature_cache import FeatureCache
+from ofal_sklearn.encoders.embedder import Embedder, folder_version
 from ofal_sklearn.extras import require
-from ofal_sklearn.runtime import choose_device, seeded
+from ofal_sklearn.runtime import seeded
 
 #: The largest side that images are resized to.
 MAX_IMAGE_SIZE = 2048
@@ -34,7 +30,7 @@ MAX_IMAGE_SIZE = 2048
 _PREPROCESSING_VERSION = 1
 
 
-class ImageEmbedder(TransformerMixin, BaseEstimator):
+class ImageEmbedder(Embedder):
     """Turn images into the features of a pretrained timm backbone.
 
     Needs the ``photos`` extra. The weights are downloaded on first use and never trained. The
@@ -58,6 +54,8 @@ class ImageEmbedder(TransformerMixin, BaseEstimator):
         where the values fit, and their own extremes otherwise.
     batch_size : int, default=32
         Images in memory at a time.
+    precision : {"auto", "float32"}, default="auto"
+        ``"auto"`` multiplies in bfloat16 from 500 images up, on processors that are faster at it.
     cache : bool or path, default=True
         The folder that keeps features between runs, by image content, backbone and size. True
         is ``$OFAL_CACHE`` if set, else the user's cache folder. False keeps nothing.
@@ -87,6 +85,7 @@ class ImageEmbedder(TransformerMixin, BaseEstimator):
         pretrained: bool = True,
         value_range: ValueRange | None = None,
         batch_size: int = 32,
+        precision: str = "auto",
         cache: bool | str | os.PathLike[str] = True,
         device: str = "auto",
         verbose: bool = False,
@@ -96,6 +95,7 @@ class ImageEmbedder(TransformerMixin, BaseEstimator):
         self.pretrained = pretrained
         self.value_range = value_range
         self.batch_size = batch_size
+        self.precision = precision
         self.cache = cache
         self.device = device
         self.verbose = verbose
@@ -133,15 +133,16 @@ class ImageEmbedder(TransformerMixin, BaseEstimator):
         value_range = (
             getattr(self, "value_range_", None) or self.value_range or infer_value_range(images)
         )
-        cache = FeatureCache(self._cache_folder())
-        features = []
-        with tqdm(
-            total=len(images), desc="Embedding", unit="image", disable=not self.verbose
-        ) as bar:
-            for batch in gen_batches(len(images), self.batch_size):
-                features.extend(self._embed_through(cache, images[batch], value_range))
-                bar.update(batch.stop - batch.start)
-        return np.stack(features)
+        # Random weights follow torch's generator, which may change between its releases.
+        weights = "pretrained" if self.pretrained else torch.__version__
+        _, version = self._locate_backbone()
+        return self._embed_all(
+            images,
+            embed=lambda batch: self._embed(batch, value_range),
+            content=lambda image: content_digest(image, value_range),
+            settings=f"{_PREPROCESSING_VERSION} {version} {weights} {self.image_size}",
+            chunk_size=self.batch_size,
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the features ``imageembedder0``, ``imageembedder1`` and so on."""
@@ -150,44 +151,24 @@ class ImageEmbedder(TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.requires_fit = False
-        tags.input_tags.two_d_array = False
         tags.input_tags.three_d_array = True
-        tags.input_tags.string = True
-        tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
     def _check_parameters(self) -> None:
+        super()._check_parameters()
         check_count("image_size", self.image_size)
         check_range("image_size", self.image_size, 1, MAX_IMAGE_SIZE)
-        check_count("batch_size", self.batch_size)
         span = self.value_range
         if span is not None and (np.shape(span) != (2,) or not span[0] < span[1]):
             raise ValueError(f"value_range={span!r}: pass (black, white), such as (0, 255).")
 
-    def _cache_folder(self) -> Path | None:
-        if self.cache is True:
-            return Path(os.environ.get("OFAL_CACHE") or platformdirs.user_cache_dir("ofal-sklearn"))
-        return Path(self.cache).expanduser() if self.cache else None
-
-    def _embed_through(
-        self, cache: FeatureCache, images: Sequence[ImageSource], value_range: ValueRange | None
-    ) -> list[np.ndarray]:
-        # Random weights follow torch's generator, which may change between its releases.
-        weights = "pretrained" if self.pretrained else torch.__version__
-        settings = f"{_PREPROCESSING_VERSION} {self.backbone} {weights} {self.image_size}".encode()
-        keys = [
-            hashlib.sha256(settings + content_digest(image, value_range)).digest()
-            for image in images
-        ]
-        known = cache.read(keys)
-        missing = {key: image for key, image in zip(keys, images, strict=True) if key not in known}
-        if missing:
-            vectors = self._embed(list(missing.values()), value_range)
-            computed = dict(zip(missing, vectors, strict=True))
-            cache.write(computed)
-            known |= computed
-        return [known[key] for key in keys]
+    def _locate_backbone(self) -> tuple[str, str]:
+        """What to load, and a name that tells it from every other model."""
+        source, _, folder = self.backbone.partition(":")
+        if source != "local-dir":
+            return self.backbone, self.backbone
+        path = Path(folder).expanduser().resolve()
+        return f"local-dir:{path}", folder_version(path)
 
     def _embed(self, images: Sequence[ImageSource], value_range: ValueRange | None) -> np.ndarray:
         side = int(self.image_size)
@@ -195,29 +176,26 @@ class ImageEmbedder(TransformerMixin, BaseEstimator):
             open_image(image, value_range, 2 * side).resize((side, side), Image.Resampling.BICUBIC)
             for image in images
         ]
-        device = choose_device(self.device)
-        network = _load_backbone(self.backbone, side, self.pretrained, device)
-        mean, std = (torch.tensor(network.pretrained_cfg[name]) for name in ("mean", "std"))
-        pixels = (torch.from_numpy(np.array(squares)) / 255 - mean) / std
+        device = self._choose_device()
+        network = _load_backbone(*self._locate_backbone(), side, self.pretrained, device)
+        mean, std = (torch.tensor(network.pretrained_cfg[name]).float() for name in ("mean", "std"))
+        pixels = (torch.from_numpy(np.array(squares)).float() / 255 - mean) / std
         with torch.inference_mode():
             return network(pixels.permute(0, 3, 1, 2).to(device)).float().cpu().numpy()
 
 
 @functools.lru_cache(maxsize=1)
-def _load_backbone(name: str, side: int, pretrained: bool, device: str) -> Any:
+def _load_backbone(name: str, version: str, side: int, pretrained: bool, device: str) -> Any:
+    """`version` is here so that a folder is loaded again once its files have changed."""
     timm = require("timm", "photos")
     # Building a network draws its initial weights, even when stored ones then replace them.
     with seeded(0):
         try:
-            network = timm.create_model(
-                name,
-                pretrained=pretrained,
-                num_classes=0,
-                pretrained_cfg_overlay={"input_size": (3, side, side)},
-            )
+            arguments = timm.models.resolve_model_input_args(name, {"input_size": (3, side, side)})
+            network = timm.create_model(**arguments | {"pretrained": pretrained, "num_classes": 0})
         except (RuntimeError, OSError) as error:
             raise ValueError(
                 f"backbone={name!r} could not be loaded ({' '.join(str(error).split())}). Choose "
                 "a name from timm.list_pretrained(); its first use needs a connection."
             ) from error
-    return network.eval().to(device)
+    return network.eval().float().to(device)

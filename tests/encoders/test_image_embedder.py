@@ -1,9 +1,11 @@
+import hashlib
 import pickle
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
+import timm
 import torch
 from PIL import Image
 from sklearn.base import clone
@@ -11,6 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from ofal_sklearn.encoders import image_embedder as embedder
+from ofal_sklearn.encoders.feature_cache import FeatureCache
 from ofal_sklearn.encoders.image_embedder import ImageEmbedder
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (5, 20, 24, 3), dtype=np.uint8)
@@ -18,7 +21,8 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (5, 20, 24, 3), dtype=np.uint
 
 def tiny(**overrides):
     settings = {"backbone": "test_vit", "image_size": 32, "pretrained": False, "cache": False}
-    return ImageEmbedder(**settings | overrides)
+    # A GPU's convolutions round to ten bits, differently for each batch size.
+    return ImageEmbedder(**settings | {"device": "cpu"} | overrides)
 
 
 @pytest.fixture
@@ -85,6 +89,50 @@ def test_the_cache_follows_content_and_settings(files, tmp_path, embedded_batche
     clone(model).set_params(image_size=48).transform(files)
     clone(model).set_params(backbone="test_resnet").transform(files)
     assert embedded_batches == [5, 1, 5, 5]
+
+
+def test_features_cached_by_the_first_release_are_found(files, tmp_path):
+    content = hashlib.sha256(files[0].read_bytes()).digest()
+    key = hashlib.sha256(b"1 vit_small_patch14_dinov2.lvd142m pretrained 112" + content).digest()
+    FeatureCache(tmp_path).write({key: np.arange(384)})
+    assert ImageEmbedder(cache=tmp_path).transform(files[:1]).tolist() == [list(range(384))]
+
+
+def save_backbone(folder, seed, **arguments):
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        network = timm.create_model("vit_small_patch14_dinov2.lvd142m", depth=1, **arguments)
+    timm.models.save_for_hf(network, folder, model_args={"depth": 1}, safe_serialization=True)
+
+
+def test_each_saved_backbone_has_its_own_features(tmp_path, monkeypatch):
+    model = tiny(backbone="local-dir:net", pretrained=True, image_size=28, cache=tmp_path / "cache")
+    features = []
+    for seed, (parent, side) in enumerate([("a", 518), ("b", 56), ("b", 56)]):
+        save_backbone(tmp_path / parent / "net", seed, img_size=side)
+        monkeypatch.chdir(tmp_path / parent)
+        features.append(model.transform(PIXELS[:1])[0])
+    assert np.unique(features, axis=0).shape == (3, 384)
+
+
+def test_bfloat16_features_are_close_and_never_served_as_exact(tmp_path, monkeypatch):
+    monkeypatch.setattr("ofal_sklearn.encoders.embedder.MIN_ROWS_FOR_BFLOAT16", 5)
+    monkeypatch.setattr("ofal_sklearn.encoders.embedder.has_fast_bfloat16", lambda device: True)
+    exact = tiny(precision="float32").transform(PIXELS)
+    rounded = tiny(cache=tmp_path).transform(PIXELS)
+    assert 0 < np.linalg.norm(rounded - exact) < 0.03 * np.linalg.norm(exact)
+    np.testing.assert_array_equal(tiny(cache=tmp_path).transform(PIXELS[:2]), rounded[:2])
+    for precision in ("float32", "auto"):
+        model = tiny(cache=tmp_path, precision=precision)
+        np.testing.assert_array_equal(model.transform(PIXELS), exact)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("repeats", [1, 100])
+def test_a_gpu_gives_nearly_the_same_features(repeats):
+    X = np.tile(PIXELS, (repeats, 1, 1, 1))
+    exact = tiny(precision="float32").transform(X)
+    assert np.linalg.norm(tiny(device="cuda").transform(X) - exact) < 0.03 * np.linalg.norm(exact)
 
 
 def test_the_default_cache_follows_the_environment(tmp_path, monkeypatch):
