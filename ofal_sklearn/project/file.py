@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ofal_sklearn.atomic import remove_drafts
 from ofal_sklearn.files.errors import DataFileError
-from ofal_sklearn.storage.atomic import remove_drafts
 
 log = logging.getLogger("ofal_sklearn")
 

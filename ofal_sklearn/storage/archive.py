@@ -12,9 +12,9 @@ import numpy as np
 import safetensors.torch
 from torch import Tensor
 
+from ofal_sklearn.atomic import replacing
 from ofal_sklearn.files.errors import DataFileError, listed
 from ofal_sklearn.storage.allowed import trusted_parts
-from ofal_sklearn.storage.atomic import replacing
 
 FORMAT, VERSION = "ofal", 1
 #: A file may unpack to this many times its size. Those written here are not compressed at all.
