@@ -7,6 +7,7 @@ from .active.loop import LearningCurve as LearningCurve
 from .active.ofal_learner import OFALActiveLearner as OFALActiveLearner
 from .encoders.image_embedder import ImageEmbedder as ImageEmbedder
 from .encoders.text_embedder import TextEmbedder as TextEmbedder
+from .evaluation.audit import Audit as Audit
 from .evaluation.comparison import compare as compare
 from .evaluation.splits import LabelledKFold as LabelledKFold
 from .models.classifier import MCDropoutClassifier as MCDropoutClassifier
