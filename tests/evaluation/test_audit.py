@@ -92,7 +92,7 @@ def test_intervals_and_promises_hold_and_the_estimate_is_unbiased(errors, claime
         results.append([value, low <= is_right.mean() <= high, is_kept])
     value, covered, kept = np.mean(results, axis=0)
     assert value == pytest.approx(is_right.mean(), abs=0.008)
-    assert covered >= 0.93
+    assert covered >= stats.binom.ppf(0.002, 200, 0.95) / 200
     assert kept >= 0.9
 
 

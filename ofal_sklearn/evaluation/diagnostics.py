@@ -1,0 +1,150 @@
+"""What can be said about a model with no test set and no audit.
+
+A model has learnt its labels by heart, so everything here rests on held-out probabilities: those of
+each labelled row from models that were not taught its label.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ofal_sklearn.data.rows import count, sample_positions, take
+from ofal_sklearn.evaluation.advice import Advice, Batch, advise, describe_batch
+from ofal_sklearn.evaluation.wrong_labels import chance_wrong
+
+__all__ = ["Advice", "Batch", "Diagnostics", "describe_batch"]
+
+FEWEST_LABELS = 10
+# A sample of the pool this large puts its mean confidence within half a point, or a fifth of one.
+PREDICTED_ROWS, USED_ROWS = 1_000, 20_000
+SUSPECT_CHANCE = 0.3
+# Below this many labels, a class cannot vouch for its own: each is the only one of its kind.
+FEWEST_TO_SUSPECT = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """Estimates of how right a model is, whether more labels pay, and which labels look wrong.
+
+    Parameters
+    ----------
+    classes : array of shape (n_classes,)
+    proba : array of shape (n_rows, n_classes)
+        Of the rows without a label, or of a random sample of them.
+    labelled, labels : arrays of shape (n_labels,)
+        The labelled rows' positions in the pool, and their labels.
+    held_out_proba : array of shape (n_labels, n_classes)
+    n_first_labels : int
+        How many of the first labels were not chosen by queries.
+    batches : sequence of Batch
+        The trainings so far.
+    """
+
+    classes: np.ndarray
+    proba: np.ndarray
+    labelled: np.ndarray
+    labels: np.ndarray
+    held_out_proba: np.ndarray
+    n_first_labels: int
+    batches: Sequence[Batch] = ()
+
+    @classmethod
+    def of(cls, learner: Any, proba: Any = None, batches: Sequence[Batch] = ()) -> Self:
+        """Those of an ``OFALActiveLearner``. Without its pool's `proba`, a sample is predicted."""
+        pool, labelled = learner.X_pool, np.asarray(learner.labelled_)
+        if proba is not None:
+            proba = without_rows(proba, labelled)
+        elif len(free := np.delete(np.arange(count(pool)), labelled)):
+            rows = sample_positions(free, PREDICTED_ROWS, np.random.default_rng(0))
+            proba = learner.predict_proba(take(pool, rows))
+        else:
+            proba = np.zeros((0, len(learner.classes_)))
+        labels, held_out = np.asarray(learner.y_training), learner.held_out_proba_
+        first = learner.n_first_labels_
+        return cls(learner.classes_, proba, labelled, labels, held_out, first, batches)
+
+    @cached_property
+    def accuracy(self) -> float:
+        """The estimated share of right predictions for the rows without a label."""
+        return float(np.trace(self._joint))
+
+    @property
+    def baseline(self) -> float:
+        """The estimated accuracy of always guessing the :attr:`commonest` class."""
+        return float(self.by_class["share"].max())
+
+    @property
+    def commonest(self) -> Any:
+        return self.classes[self._joint.sum(1).argmax()]
+
+    @cached_property
+    def by_class(self) -> pd.DataFrame:
+        """Each class's ``n_labels``, and its estimated ``share`` and ``recall``."""
+        shares = self._joint.sum(1)
+        table = {
+            "n_labels": np.bincount(self._codes, minlength=len(self.classes)),
+            "share": shares,
+            "recall": self._joint.diagonal() / shares.clip(1e-12),
+        }
+        return pd.DataFrame(table, pd.Index(self.classes, name="class"))
+
+    @property
+    def confusions(self) -> pd.DataFrame:
+        """The estimated ``share`` of rows that are ``actual`` but ``predicted``, largest first."""
+        actual, predicted = np.nonzero((self._joint > 0) & ~np.eye(len(self.classes), dtype=bool))
+        table = {
+            "actual": self.classes[actual],
+            "predicted": self.classes[predicted],
+            "share": self._joint[actual, predicted],
+        }
+        return pd.DataFrame(table).sort_values("share", ascending=False, ignore_index=True)
+
+    @property
+    def advice(self) -> Advice:
+        """Whether more labels pay."""
+        if not len(self.proba):
+            return Advice(False, "Every row has an answer.", "There is nothing left to ask about.")
+        return advise(self.accuracy, self.baseline, self.by_class, self.batches)
+
+    @cached_property
+    def suspects(self) -> pd.DataFrame:
+        """The labels with evidence against them: ``row``, ``label``, ``suggested``, ``chance``."""
+        codes, suggested = self._codes, self.held_out_proba.argmax(1)
+        chance = np.zeros(len(codes))
+        is_judged = np.bincount(codes)[codes] >= FEWEST_TO_SUSPECT
+        if is_judged.sum() >= FEWEST_LABELS and len(self.classes) > 1:
+            chance[is_judged] = chance_wrong(self.held_out_proba[is_judged], codes[is_judged])
+        table = pd.DataFrame(
+            {
+                "row": self.labelled,
+                "label": self.labels,
+                "suggested": self.classes[suggested],
+                "chance": chance,
+            }
+        )
+        table = table[(chance >= SUSPECT_CHANCE) & (suggested != codes)]
+        return table.sort_values("chance", ascending=False, kind="stable", ignore_index=True)
+
+    @cached_property
+    def _codes(self) -> np.ndarray:
+        return pd.Index(self.classes).get_indexer(self.labels)
+
+    @cached_property
+    def _joint(self) -> np.ndarray:
+        """The share of rows of each true class (down) with each prediction (across)."""
+        n_classes = len(self.classes)
+        if len(self.labels) < FEWEST_LABELS or not len(self.proba):
+            return np.full((n_classes, n_classes), np.nan)
+        proba = self.proba.astype(float)
+        joint = pd.DataFrame(proba).groupby(proba.argmax(1)).sum()
+        return joint.reindex(range(n_classes), fill_value=0).to_numpy().T / len(proba)
+
+
+def without_rows(proba: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The probabilities of all other rows of the pool, or of a sample of them."""
+    free = np.delete(np.arange(len(proba)), rows)
+    return proba[sample_positions(free, USED_ROWS, np.random.default_rng(0))]
