@@ -8,6 +8,7 @@ from typing import Any
 
 import narwhals.stable.v1 as nw
 import pandas as pd
+import pyarrow as pa
 
 
 def is_tensor(X: Any) -> bool:
@@ -51,17 +52,15 @@ def to_pandas(X: Any) -> pd.DataFrame | pd.Series:
 
 def from_pandas(rows: pd.DataFrame | pd.Series, original: Any) -> Any:
     """``rows`` in the library of ``original``, and in its column types where the values fit."""
-    import pyarrow as pa
-
     like = _adapted(original)
     if isinstance(like, nw.Series):
-        name = like.name
-        return nw.from_native(from_pandas(rows.to_frame(name), like.to_frame()))[name].to_native()
-    table = pa.Table.from_pandas(rows, preserve_index=False)
-    for position, field in enumerate(like.head(0).to_arrow().schema):
+        frame = from_pandas(rows.to_frame("column"), like.alias("column").to_frame().to_native())
+        return nw.from_native(frame)["column"].alias(like.name).to_native()
+    table = pa.Table.from_pandas(rows, preserve_index=False).replace_schema_metadata()
+    for field in like.head(0).to_arrow().schema:
         at = table.schema.get_field_index(field.name)
-        if at >= 0 and _fits(rows.iloc[:, at], like.schema.dtypes()[position]):
-            table = table.set_column(at, field.name, table[at].cast(field.type, safe=False))
+        if at >= 0 and _fits(rows.iloc[:, at], field.type):
+            table = table.set_column(at, field, table[at].cast(field.type, safe=False))
     return nw.from_arrow(table, native_namespace=nw.get_native_namespace(like)).to_native()
 
 
@@ -69,11 +68,14 @@ def _adapted(X: Any) -> Any:
     return nw.from_native(X, pass_through=True, allow_series=True)
 
 
-def _fits(column: pd.Series, dtype: Any) -> bool:
+def _fits(column: pd.Series, kind: pa.DataType) -> bool:
     """Whether ``column`` can go back to the type that it had before the trip through pandas."""
-    if column.isna().all():
-        return dtype in (nw.String, nw.Boolean) or dtype.is_numeric()
-    if dtype.is_integer():
+    if pa.types.is_dictionary(kind):
+        return column.dtype == "category"
+    if pa.types.is_integer(kind):
         # Whole numbers beside an empty cell are floats in pandas.
         return column.dtype.kind == "f" and bool((column.dropna() % 1 == 0).all())
-    return dtype in (nw.Date, nw.Decimal) or (dtype == nw.String and column.dtype.kind == "O")
+    is_text = kind in (pa.string(), pa.large_string(), pa.string_view())
+    return (
+        is_text or pa.types.is_date(kind) or pa.types.is_decimal(kind) or bool(column.isna().all())
+    )

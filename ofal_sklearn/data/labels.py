@@ -8,6 +8,7 @@ import pandas as pd
 
 from ofal_sklearn.data import limits
 from ofal_sklearn.data.containers import is_other_frame, is_sparse, is_tensor, to_pandas
+from ofal_sklearn.data.wrappers import refuse_wrapper_of_marker
 
 
 def read_labels(y: Any, n_rows: int, name: str = "y") -> np.ndarray:
@@ -28,7 +29,8 @@ def read_partial_labels(
     """Which rows are labelled, and the labels of those rows.
 
     None, NaN and empty text always mean "no label". So does ``unlabelled``, also after NumPy has
-    turned it into text, as in ``np.array(["cat", -1])``.
+    turned it into text, as in ``np.array(["cat", -1])``. Among numbers, -1 beside such gaps could
+    as well be a class, and is refused.
     """
     values = _as_column(y, n_rows, name)
     markers = [] if unlabelled is None else [unlabelled, str(unlabelled)]
@@ -38,18 +40,23 @@ def read_partial_labels(
         # np.where(known, uint8_labels, -1) holds 255. As a real class, it would have a neighbour.
         wrapped = np.iinfo(values.dtype).max + 1 + unlabelled
         markers += [] if wrapped - 1 in values else [wrapped]
-    if values.dtype.kind in "OU":
-        markers.append("")
-    if values.dtype.kind == "U":
-        markers.append("nan")  # what np.array(["cat", np.nan]) holds
+    refuse_wrapper_of_marker(markers)
+    # np.array(["cat", np.nan]) holds "nan".
+    blanks = ["", "nan"] if values.dtype.kind == "U" else [""]
     codes, distinct = pd.factorize(values)
-    is_class = np.array([value not in markers for value in distinct.tolist()] + [False])
-    is_labelled = is_class[codes]
+    is_marked = np.array([value in markers for value in distinct.tolist()] + [False])[codes]
+    is_blank = np.array([value in blanks for value in distinct.tolist()] + [True])[codes]
+    is_labelled = ~is_marked & ~is_blank
     labels = _as_classes(values[is_labelled], name)
+    if -1 in markers and is_marked.any() and is_blank.any() and _are_numbers(labels):
+        raise ValueError(
+            f"{name} has both -1 (row {is_marked.argmax()}) and empty cells (row "
+            f"{is_blank.argmax()}). If -1 is a class, pass unlabelled=None. If it means no label, "
+            "write all rows without a label one way."
+        )
     # Whole numbers that are floats only to make room for NaN.
-    return is_labelled, labels.astype(int) if labels.dtype.kind == "f" and (
-        codes < 0
-    ).any() else labels
+    is_whole = labels.dtype.kind == "f" and is_blank.any()
+    return is_labelled, labels.astype(int) if is_whole else labels
 
 
 def read_scored(
@@ -141,6 +148,11 @@ def _as_column(y: Any, n_rows: int, name: str) -> np.ndarray:
             f"{name}. Pass one label a row."
         )
     return values.astype(str) if values.dtype.kind == "S" else values
+
+
+def _are_numbers(labels: np.ndarray) -> bool:
+    """Whether the classes are numbers, also if they are written as text."""
+    return not pd.isna(pd.to_numeric(pd.unique(labels).astype(object), errors="coerce")).any()
 
 
 def _as_classes(values: np.ndarray, name: str) -> np.ndarray:

@@ -20,6 +20,7 @@ from ofal_sklearn.data.containers import (
     is_tensor,
     to_pandas,
 )
+from ofal_sklearn.data.mapped import append_mapped, is_mapped
 
 Rows: TypeAlias = Any
 """A NumPy array or memory map, a DataFrame, a CSR matrix or a Dask array.
@@ -142,7 +143,7 @@ def join(parts: Sequence[Rows]) -> Rows:
 
 
 def append(pool: Rows, more: Rows) -> Rows:
-    """``more`` under ``pool``. A Dask array stays lazy."""
+    """``more`` under ``pool``. A Dask array stays lazy, and a memory map on the disk."""
     more = align_columns(pool, more)
     is_array = isinstance(pool, np.ndarray) or is_dask(pool)
     if is_array and isinstance(more, np.ndarray) and more.dtype.kind in "iuf":
@@ -150,6 +151,8 @@ def append(pool: Rows, more: Rows) -> Rows:
             alike = more.astype(pool.dtype)
         # A few float64 rows should not multiply the size of a pool of bytes.
         more = alike if np.array_equal(alike, more) else more
+    if is_mapped(pool):
+        return append_mapped(pool, np.asarray(dense(more)))
     return np.concatenate([pool, np.asarray(more)]) if is_dask(pool) else join([pool, more])
 
 

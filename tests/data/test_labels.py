@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+import scipy.sparse as sp
 import torch
 
 from ofal_sklearn.data.labels import find_classes, read_labels, read_partial_labels
@@ -64,3 +66,43 @@ def test_wrong_labels_are_named(y, message):
 def test_ids_are_not_taken_for_classes():
     with pytest.raises(ValueError, match="limit is 5,000"):
         find_classes(np.arange(5_001))
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        [-1, 0, 1, np.nan],
+        [-1, 0, 1, None],
+        pd.array([-1, 0, 1, None]),
+        pd.Categorical([-1, 0, 1, None]),
+        pl.Series([-1, 0, 1, None]),
+        ["-1", "0", "1", ""],
+        np.array(["-1", "0", "1", np.nan]),
+    ],
+)
+def test_minus_one_beside_empty_cells_is_not_dropped(y):
+    with pytest.raises(ValueError, match="both -1.*unlabelled=None"):
+        read_partial_labels(y, 4)
+    assert read_partial_labels(y, 4, None)[1].astype(int).tolist() == [-1, 0, 1]
+
+
+def test_a_marker_that_is_no_class_may_stand_beside_empty_cells():
+    assert read_partial_labels(["cat", -1, None], 3)[1].tolist() == ["cat"]
+    assert read_partial_labels([0, 99, None], 3, unlabelled=99)[1].tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        np.eye(2),
+        sp.eye(2),
+        pd.DataFrame(np.eye(2)),
+        [["a", "b"], ["a"]],
+        pd.Series([{"a", "b"}, {"a"}]),
+        pl.Series([["a", "b"], ["a"]]),
+    ],
+)
+@pytest.mark.parametrize("read", [read_labels, read_partial_labels])
+def test_several_labels_a_row_are_refused(read, y):
+    with pytest.raises(ValueError, match="several labels a row"):
+        read(y, 2)

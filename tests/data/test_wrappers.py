@@ -1,0 +1,39 @@
+import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsRestClassifier
+
+from ofal_sklearn import LabelledKFold, OFALClassifier
+
+
+@pytest.fixture
+def model(quick):
+    return OFALClassifier(LogisticRegression(), **quick | {"n_rounds": 0})
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: CalibratedClassifierCV(model, cv=LabelledKFold(2)),
+        lambda model: CalibratedClassifierCV(model, cv=2),
+        lambda model: CalibratedClassifierCV(model, cv=2, ensemble=False),
+        lambda model: VotingClassifier([("ofal", model)]),
+        lambda model: StackingClassifier([("ofal", model)]),
+        BaggingClassifier,
+        OneVsRestClassifier,
+    ],
+)
+def test_a_wrapper_that_takes_the_marker_for_a_class_is_refused(blobs, hide, model, wrap):
+    wrapper = wrap(model)
+    with pytest.raises(ValueError, match=f"{type(wrapper).__name__} takes .* -1 .*FrozenEstimator"):
+        wrapper.fit(blobs[0], hide(blobs[1] % 2, 30))
+
+
+def test_the_remedies_work(blobs, hide, model):
+    X, y = blobs[0], (blobs[1] == 0).astype(int)
+    frozen = FrozenEstimator(model.fit(X, hide(y, 30)))
+    assert CalibratedClassifierCV(frozen).fit(X[30:60], y[30:60]).score(X, y) > 0.9
+    signed = CalibratedClassifierCV(model.set_params(unlabelled=None), cv=2)
+    assert signed.fit(X[:60], 2 * y[:60] - 1).score(X, 2 * y - 1) > 0.9
