@@ -1,9 +1,13 @@
+from . import modal as modal
 from . import plot as plot
 from . import strategies as strategies
 from . import uncertainty as uncertainty
 from .active.committee import Committee as Committee
+from .active.committee import CommitteeRegressor as CommitteeRegressor
 from .active.learner import ActiveLearner as ActiveLearner
 from .active.loop import LearningCurve as LearningCurve
+from .active.modal.deep_learner import DeepActiveLearner as DeepActiveLearner
+from .active.modal.optimizer import BayesianOptimizer as BayesianOptimizer
 from .active.ofal_learner import OFALActiveLearner as OFALActiveLearner
 from .encoders.image_embedder import ImageEmbedder as ImageEmbedder
 from .encoders.text_embedder import TextEmbedder as TextEmbedder

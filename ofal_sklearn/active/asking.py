@@ -5,22 +5,31 @@ modAL 0.4.1 strategies return indices, and 0.4.2 ones ``(indices, scores)``; nei
 
 import inspect
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from numbers import Number
-from typing import Any
+from typing import Any, NamedTuple
 
+import modAL.batch
+import modAL.multilabel
 import numpy as np
-from modAL import batch, disagreement, uncertainty
+import pandas as pd
 
+from ofal_sklearn.active.modal.batch import uncertainty_batch_sampling
+from ofal_sklearn.active.modal.measures import NEED_VOTES, RANKED_BY, REPORTED, is_low_first
+from ofal_sklearn.active.modal.selection import best_first
 from ofal_sklearn.active.ranking import NO_ROWS, model_of, top_rows
 from ofal_sklearn.data.checks import check_count
+from ofal_sklearn.data.containers import is_dask, is_other_frame
 from ofal_sklearn.data.rows import (
     Rows,
     as_rows,
     count,
+    in_column_order,
     in_container_of,
+    map_chunks,
     read_rows,
     sample_positions,
     take,
@@ -29,20 +38,20 @@ from ofal_sklearn.data.rows import (
 # A strategy that needs all its rows at once gets at most this many values, drawn at random.
 MAX_VALUES_IN_MEMORY = 2**27
 
-ROW_SCORES: dict[Callable[..., Any], Callable[[Any, Rows], np.ndarray]] = {
-    uncertainty.uncertainty_sampling: uncertainty.classifier_uncertainty,
-    uncertainty.margin_sampling: lambda model, rows: -uncertainty.classifier_margin(model, rows),
-    uncertainty.entropy_sampling: uncertainty.classifier_entropy,
-    disagreement.vote_entropy_sampling: disagreement.vote_entropy,
-    disagreement.consensus_entropy_sampling: disagreement.consensus_entropy,
-    disagreement.max_disagreement_sampling: disagreement.KL_max_disagreement,
-}
+Strategy = Callable[..., Any]
 
 _GLOBAL_GENERATOR = threading.RLock()
 
 
+class Picks(NamedTuple):
+    """Positions, best first, and their scores where the strategy gives any."""
+
+    indices: np.ndarray
+    scores: np.ndarray | None = None
+
+
 def read_pool(X_pool: Any) -> Rows:
-    """The rows of a pool that the caller holds. They may be texts, for a pipeline to read."""
+    """The rows of a pool that the caller holds. They may be any objects, for a pipeline to read."""
     if isinstance(X_pool, Number):
         raise ValueError(
             f"query({X_pool}) takes {X_pool} for the pool. Write query(n_instances={X_pool})."
@@ -52,14 +61,31 @@ def read_pool(X_pool: Any) -> Rows:
     return read_rows(rows, "X_pool") if rows.ndim > 1 else rows
 
 
+def as_fitted(estimator: Any, X: Any) -> Any:
+    """Any library's frame in pandas, with its columns in the order that ``estimator`` knows."""
+    if not (isinstance(X, pd.DataFrame) or is_other_frame(X)):
+        return X
+    return in_column_order(getattr(estimator, "feature_names_in_", None), as_rows(X))
+
+
 def refuse_used_up(n_free: int) -> None:
     """Raise if there is nothing left to ask about."""
     if n_free == 0:
         raise ValueError("The pool is used up: no row is left to ask about. Add rows, or stop.")
 
 
+def refuse_without_votes(strategy: Strategy) -> None:
+    """Raise if a single learner is to run a committee's strategy."""
+    function, _ = _unwrapped(strategy)
+    if function in NEED_VOTES:
+        raise ValueError(
+            f"{function.__name__} compares the votes of several learners. Pass it to a Committee "
+            "of them, or give this learner margin_sampling or entropy_sampling."
+        )
+
+
 def named_arguments(
-    strategy: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    strategy: Strategy, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> dict[str, Any]:
     """A query's arguments by name, with the strategy's own ``n_instances`` if none was given."""
     parameters = inspect.signature(strategy).parameters
@@ -72,47 +98,50 @@ def named_arguments(
 
 
 def ask(
-    strategy: Callable[..., Any],
+    strategy: Strategy,
     learner: Any,
     X_pool: Any,
     kwargs: dict[str, Any],
     exclude: np.ndarray = NO_ROWS,
-) -> np.ndarray:
-    """The positions in ``X_pool`` that ``strategy`` picks, none of them in ``exclude``."""
-    rows = as_rows(X_pool)
+    *,
+    with_scores: bool = False,
+) -> Picks:
+    """The rows of ``X_pool`` that ``strategy`` picks, none of them in ``exclude``."""
+    function, preset = _unwrapped(strategy)
+    rows, kwargs = as_fitted(getattr(learner, "estimator", None), as_rows(X_pool)), preset | kwargs
     n_free = count(rows) - len(exclude)
     refuse_used_up(n_free)
-    if "n_instances" in kwargs:
-        kwargs = kwargs | {"n_instances": min(kwargs["n_instances"], n_free)}
-    if "exclude" in inspect.signature(strategy).parameters:
-        return np.asarray(strategy(learner, rows, exclude=exclude, **kwargs), dtype=int)
-    function = strategy.func if isinstance(strategy, partial) else strategy
-    score = partial(ROW_SCORES[function], model_of(learner)) if function in ROW_SCORES else None
-    if score and function is strategy and set(kwargs) == {"n_instances"}:
-        return top_rows(score, rows, kwargs["n_instances"], exclude)
+    if kwargs.get("n_instances") is not None:
+        kwargs["n_instances"] = min(kwargs["n_instances"], n_free)
+    measure = REPORTED.get(function)
 
-    offered, positions = X_pool, np.delete(np.arange(count(rows)), exclude)
-    if len(exclude):
-        size = max(kwargs.get("n_instances", 1), MAX_VALUES_IN_MEMORY // _stored_values(rows))
-        positions = sample_positions(positions, size, np.random.default_rng(learner.query_seed))
-        offered = in_container_of(X_pool, take(rows, positions))
-    with _numpy_seeded(learner.query_seed):
-        result = strategy(learner, offered, **kwargs)
-    is_ordered = function is batch.uncertainty_batch_sampling
-    picked = positions[_indices(result, len(positions), is_ordered)]
-    return picked[np.argsort(-score(take(rows, picked)), kind="stable")] if score else picked
+    if function in RANKED_BY:
+        picks, measure = _by_measure(function, learner, rows, exclude, **kwargs)
+    elif "exclude" in inspect.signature(function).parameters:
+        picks = Picks(np.asarray(function(learner, rows, exclude=exclude, **kwargs), dtype=int))
+    else:
+        picks = _by_call(function, learner, X_pool, rows, exclude, kwargs)
+    if with_scores and measure is not None:
+        return Picks(picks.indices, np.ravel(measure(learner, take(rows, picks.indices))))
+    return picks
 
 
-def _stored_values(rows: Rows) -> int:
-    return max(1, int(rows.size) // count(rows))
+def query_result(picks: Picks, rows: Any, return_metrics: bool) -> tuple[Any, ...]:
+    """What ``query`` returns, in modAL's form."""
+    if not return_metrics:
+        return picks.indices, rows
+    if picks.scores is None:
+        warnings.warn("This query has no scores, so its metrics are None.", stacklevel=4)
+    return picks.indices, rows, picks.scores
 
 
-def _indices(result: Any, n_rows: int, is_ordered: bool) -> np.ndarray:
+def read_picks(result: Any, n_rows: int) -> Picks:
+    """What a strategy returned, in the order given: positions, or those and their scores."""
     scores = None
     if isinstance(result, tuple) and len(result) == 2:
         first, second = result
         is_two_indices = (
-            np.ndim(first) == 0 and np.asarray(second).dtype.kind in "iu" and np.ndim(second) == 0
+            np.ndim(first) == 0 and np.ndim(second) == 0 and np.asarray(second).dtype.kind in "iu"
         )
         if not is_two_indices:
             result, scores = first, second
@@ -123,9 +152,73 @@ def _indices(result: Any, n_rows: int, is_ordered: bool) -> np.ndarray:
             f"query_strategy returned {indices[:5].tolist()}, which are not positions among "
             f"{n_rows} rows. Return whole numbers, or a pair of those and their scores."
         )
-    if scores is not None and not is_ordered and np.shape(scores) == indices.shape:
-        indices = indices[np.argsort(-np.asarray(scores, dtype=float), kind="stable")]
-    return indices.astype(int)
+    # Before 0.4, the second part was the rows themselves.
+    scores = np.atleast_1d(scores) if np.shape(scores) == np.shape(result) else np.empty(0)
+    is_scored = scores.shape == indices.shape and scores.dtype.kind in "biuf"
+    return Picks(indices.astype(int), scores.astype(float) if is_scored else None)
+
+
+def _unwrapped(strategy: Strategy) -> tuple[Strategy, dict[str, Any]]:
+    """The function to call, and the arguments that a ``partial`` has set."""
+    function, preset = strategy, {}
+    if isinstance(strategy, partial) and not strategy.args:
+        function, preset = strategy.func, strategy.keywords
+    # modAL's own fails on frames, and goes over all labelled rows for every pick.
+    is_batch = function is modAL.batch.uncertainty_batch_sampling
+    return (uncertainty_batch_sampling if is_batch else function), preset
+
+
+def _by_measure(
+    function: Strategy,
+    learner: Any,
+    rows: Rows,
+    exclude: np.ndarray,
+    n_instances: int = 1,
+    random_tie_break: bool | None = None,
+    **options: Any,
+) -> tuple[Picks, Callable[[Any, Rows], np.ndarray]]:
+    """What one of modAL's ranking strategies picks, found chunk by chunk; and its measure."""
+    measure, sign = RANKED_BY[function]
+    measure = partial(measure, **options)
+    # A learner would take its pool along to each Dask worker.
+    score = partial(_signed, measure, sign, model_of(learner) if is_dask(rows) else learner)
+    if random_tie_break is None:
+        random_tie_break = function is modAL.multilabel.max_score  # its default
+    if not random_tie_break:
+        return Picks(top_rows(score, rows, n_instances, exclude)), measure
+    free = np.delete(np.arange(count(rows)), exclude)
+    free = np.random.default_rng(learner.query_seed).permutation(free)
+    return Picks(free[best_first(map_chunks(score, rows)[free], n_instances)]), measure
+
+
+def _signed(measure: Callable[..., np.ndarray], sign: int, model: Any, rows: Rows) -> np.ndarray:
+    # An acquisition function is NaN at a point that is known exactly, which comes last.
+    return np.fmax(sign * np.ravel(measure(model, rows)).astype(float), np.finfo(float).min)
+
+
+def _by_call(
+    function: Strategy,
+    learner: Any,
+    X_pool: Any,
+    rows: Rows,
+    exclude: np.ndarray,
+    kwargs: dict[str, Any],
+) -> Picks:
+    """What any other strategy picks when it is offered the free rows, in the caller's container."""
+    offered, positions = X_pool, np.delete(np.arange(count(rows)), exclude)
+    if len(exclude):
+        values_a_row = max(1, int(rows.size) // count(rows))
+        size = max(kwargs.get("n_instances") or 1, MAX_VALUES_IN_MEMORY // values_a_row)
+        positions = sample_positions(positions, size, np.random.default_rng(learner.query_seed))
+        offered = in_container_of(X_pool, take(rows, positions))
+    with _numpy_seeded(learner.query_seed):
+        indices, scores = read_picks(function(learner, offered, **kwargs), len(positions))
+    indices = positions[indices]
+    if scores is None or len(indices) < 2:
+        return Picks(indices, scores)
+    sign = -1 if is_low_first(learner, take(rows, indices), scores) else 1
+    order = best_first(sign * scores, len(scores))
+    return Picks(indices[order], scores[order])
 
 
 @contextmanager

@@ -1,22 +1,37 @@
 """modAL's ActiveLearner, with the methods replaced that fail on current scikit-learn."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import modAL.models
 import numpy as np
 from modAL.uncertainty import uncertainty_sampling
-from sklearn.base import BaseEstimator, clone, is_regressor
+from sklearn.base import BaseEstimator, ClassifierMixin, is_regressor
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import StackingClassifier, VotingClassifier, VotingRegressor
+from sklearn.pipeline import Pipeline
 from sklearn.utils import resample
 
-from ofal_sklearn.active.asking import ask, named_arguments, read_pool
+from ofal_sklearn.active.asking import (
+    Picks,
+    as_fitted,
+    ask,
+    named_arguments,
+    query_result,
+    read_pool,
+    refuse_without_votes,
+)
+from ofal_sklearn.active.modal.data import data_hstack
 from ofal_sklearn.active.ranking import NO_ROWS
 from ofal_sklearn.active.strategies import first_batch_sampling, uniform_sampling
+from ofal_sklearn.data.inputs import RowsEstimator
 from ofal_sklearn.data.labels import merge_labels, read_labels
 from ofal_sklearn.data.rows import (
     Rows,
     as_rows,
     count,
+    dense,
     in_container_of,
     is_empty,
     join,
@@ -54,6 +69,9 @@ class ActiveLearner(modAL.models.ActiveLearner):
         All the rows that were taught, and their labels.
     """
 
+    # Most models refuse labels of a single class, so the learner predicts that class itself.
+    _predicts_one_class = False
+
     def __init__(
         self,
         estimator: Any,
@@ -83,8 +101,8 @@ class ActiveLearner(modAL.models.ActiveLearner):
     @property
     def classes_(self) -> np.ndarray:
         """The class of each column of ``predict_proba``."""
-        if self.X_training is None or not is_fitted(self.estimator):
-            return self.estimator.classes_
+        if self.X_training is None or self._predicts_one_class or not self._is_fitted():
+            return self._model().classes_
         return classes_of(self.estimator, take(as_rows(self.X_training), slice(1)))
 
     @property
@@ -97,6 +115,7 @@ class ActiveLearner(modAL.models.ActiveLearner):
         self._read(X, y)
         with restored_on_failure(*self._changed_by_training()):
             self.X_training, self.y_training = X, y
+            self._predicts_one_class = self._has_one_class()
             return self._fit_to_known(bootstrap, **fit_kwargs)
 
     def teach(
@@ -117,16 +136,36 @@ class ActiveLearner(modAL.models.ActiveLearner):
             else:
                 self._fit_to_known(bootstrap, **fit_kwargs)
 
-    def query(self, X_pool: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
+    def query(self, X_pool: Any, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """The positions in ``X_pool`` most worth labelling, best first, and the rows there.
 
-        Other arguments, ``n_instances`` above all, go to the strategy. Asked again with no answer
-        in between, it gives the same rows.
+        ``return_metrics=True`` adds the strategy's scores for them. Other arguments,
+        ``n_instances`` above all, go to the strategy. Asked again with no answer in between, it
+        gives the same rows.
         """
-        rows = read_pool(X_pool)
-        self._see_pool(rows)
-        indices = self._ask(X_pool, args, kwargs)
-        return indices, in_container_of(X_pool, take(rows, indices))
+        self._see_pool(read_pool(X_pool))
+        return self._query(X_pool, X_pool, args, kwargs)
+
+    def predict(self, X: Any, **predict_kwargs: Any) -> Any:
+        """The estimator's predictions. A frame's columns are matched by name."""
+        return self._model().predict(as_fitted(self.estimator, X), **predict_kwargs)
+
+    def predict_proba(self, X: Any, **predict_proba_kwargs: Any) -> Any:
+        """The estimator's probabilities, with a column for each of ``classes_``."""
+        return self._model().predict_proba(as_fitted(self.estimator, X), **predict_proba_kwargs)
+
+    def score(self, X: Any, y: Any, **score_kwargs: Any) -> Any:
+        """The estimator's score."""
+        return self._model().score(as_fitted(self.estimator, X), y, **score_kwargs)
+
+    def transform_without_estimating(self, X: Any) -> Any:
+        """``X`` after the transformers of a pipeline, or of each pipeline in an ensemble."""
+        models = [self.estimator]
+        if isinstance(self.estimator, VotingClassifier | VotingRegressor | StackingClassifier):
+            models = self.estimator.estimators_
+        pipelines = [model for model in models if isinstance(model, Pipeline) and len(model) > 1]
+        parts = [model[:-1].transform(as_fitted(model, X)) for model in pipelines]
+        return data_hstack(parts) if parts else X
 
     # modAL's Committee calls the next three directly.
 
@@ -135,36 +174,51 @@ class ActiveLearner(modAL.models.ActiveLearner):
         if self.X_training is not None:
             known_rows, known_labels = self._read(self.X_training, self.y_training)
             rows = join([known_rows, rows])
-            merge = merge_labels if self._classifies(y) else lambda a, b: np.concatenate([a, b])
+            merge = merge_labels if self._classifies(y) else _merge_targets
             labels, X = merge(known_labels, labels), self.X_training
         else:
             rows, labels = rows.copy(), labels.copy()  # the caller may refill its buffers
         self.X_training, self.y_training = in_container_of(X, rows), labels
 
     def _fit_to_known(self, bootstrap: bool = False, **fit_kwargs: Any) -> "ActiveLearner":
-        rows, labels = self._resampled(*self._read(self.X_training, self.y_training), bootstrap)
         if self._has_one_class():
-            try:
-                clone(self.estimator).fit(rows, labels, **fit_kwargs)
-            except ValueError:
-                return self  # The answers are kept, and queries explore until another class comes.
+            # An estimator that came trained stays in charge until another class turns up.
+            self._predicts_one_class |= not self._is_fitted()
+            return self
+        rows, labels = self._resampled(*self._read(self.X_training, self.y_training), bootstrap)
         self.estimator.fit(rows, labels, **fit_kwargs)
+        self._predicts_one_class = False
         return self
 
     def _fit_on_new(
         self, X: Any, y: Any, bootstrap: bool = False, **fit_kwargs: Any
     ) -> "ActiveLearner":
         rows, labels = self._resampled(*self._read(X, y), bootstrap)
-        can_go_on = hasattr(self.estimator, "partial_fit") and is_fitted(self.estimator)
+        is_current = self._is_fitted() and not self._predicts_one_class
+        can_go_on = is_current and hasattr(self.estimator, "partial_fit")
         if can_go_on and self._classifies(y) and not hasattr(self.estimator, "add_classes"):
             can_go_on = bool(np.isin(labels, self.estimator.classes_).all())
         if not can_go_on:
             return self._fit_to_known(bootstrap, **fit_kwargs)
-        self.estimator.partial_fit(rows, labels, **fit_kwargs)
+        self.estimator.partial_fit(as_fitted(self.estimator, rows), labels, **fit_kwargs)
         return self
 
     def _see_pool(self, rows: Rows) -> None:
         """A learner that can use unlabelled rows keeps them."""
+
+    def _query(
+        self,
+        X_pool: Any,
+        container: Any,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        exclude: np.ndarray = NO_ROWS,
+    ) -> tuple[Any, ...]:
+        """The result of ``query``, with the rows in the kind of ``container``."""
+        return_metrics = kwargs.pop("return_metrics", False)
+        picks = self._pick(X_pool, args, kwargs, exclude, return_metrics)
+        rows = in_container_of(container, take(as_rows(X_pool), picks.indices))
+        return query_result(picks, rows, return_metrics)
 
     def _ask(
         self,
@@ -173,10 +227,30 @@ class ActiveLearner(modAL.models.ActiveLearner):
         kwargs: dict[str, Any],
         exclude: np.ndarray = NO_ROWS,
     ) -> np.ndarray:
+        return self._pick(X_pool, args, kwargs, exclude, with_scores=False).indices
+
+    def _pick(
+        self,
+        X_pool: Any,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        exclude: np.ndarray,
+        with_scores: bool,
+    ) -> Picks:
         strategy, kwargs = self.query_strategy, named_arguments(self.query_strategy, args, kwargs)
+        refuse_without_votes(strategy)
         if self._explores() and strategy is not uniform_sampling:
             strategy, kwargs = first_batch_sampling, {"n_instances": kwargs.get("n_instances", 1)}
-        return ask(strategy, self, X_pool, kwargs, exclude)
+        return ask(strategy, self, X_pool, kwargs, exclude, with_scores=with_scores)
+
+    def _model(self) -> Any:
+        if not self._predicts_one_class:
+            return self.estimator
+        return DummyClassifier().fit([[0]], self._read(self.X_training, self.y_training)[1][:1])
+
+    def _is_fitted(self) -> bool:
+        # modAL also takes any object with fit and predict, which scikit-learn cannot inspect.
+        return isinstance(self.estimator, BaseEstimator) and is_fitted(self.estimator)
 
     def _explores(self) -> bool:
         return self._has_one_class()
@@ -191,16 +265,21 @@ class ActiveLearner(modAL.models.ActiveLearner):
         rows = take(read_rows(rows), slice(None)) if rows.ndim > 1 else rows
         if self._classifies(y):
             return rows, read_labels(y, count(rows))
-        targets = np.asarray(y)
+        targets = np.asarray(dense(y))
         if targets.shape[:1] != rows.shape[:1]:
             raise ValueError(f"X has {count(rows)} rows but y has shape {targets.shape}.")
+        if targets.dtype.kind == "f" and not np.isfinite(targets).all():
+            raise ValueError("y holds NaN or infinity. Leave out the rows that have no value.")
         return rows, targets
 
     def _classifies(self, y: Any) -> bool:
         """Whether ``y`` holds one class a row. modAL also takes amounts and multiple labels."""
         step = final_step(self.estimator)
+        if isinstance(step, ClassifierMixin) and isinstance(step, RowsEstimator):
+            return True
         shape = y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
-        is_amount = isinstance(step, BaseEstimator) and is_regressor(step)
+        is_known = isinstance(step, BaseEstimator)
+        is_amount = is_regressor(step) if is_known else not hasattr(step, "predict_proba")
         return tuple(shape[1:]) in ((), (1,)) and not is_amount
 
     def _resampled(
@@ -224,3 +303,10 @@ class ActiveLearner(modAL.models.ActiveLearner):
         if self.y_training is None or not self._classifies(self.y_training):
             return False
         return len(np.unique(read_labels(self.y_training, len(self.y_training)))) == 1
+
+
+def _merge_targets(known: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Amounts or label matrices as one. Single amounts may come flat or as a column."""
+    if math.prod(known.shape[1:]) != math.prod(new.shape[1:]):
+        raise ValueError(f"y has shape {new.shape}, but earlier y had shape {known.shape}.")
+    return np.concatenate([known, new.reshape(len(new), *known.shape[1:])])

@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from modAL.uncertainty import margin_sampling, uncertainty_sampling
+from modAL.disagreement import max_disagreement_sampling, vote_entropy_sampling
+from modAL.uncertainty import classifier_margin, margin_sampling, uncertainty_sampling
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
@@ -45,6 +46,12 @@ def as_in_modal_0_4_2(learner, X, n_instances=1):
     return indices, X[indices, 0]
 
 
+def margins_as_in_modal_0_4_2(learner, X, n_instances=1):
+    margins = classifier_margin(learner, X)
+    indices = np.argsort(margins)[:n_instances][::-1]
+    return indices, margins[indices]
+
+
 @pytest.mark.parametrize(
     "strategy",
     [
@@ -52,6 +59,7 @@ def as_in_modal_0_4_2(learner, X, n_instances=1):
         margin_sampling,
         partial(margin_sampling, random_tie_break=True),
         as_in_modal_0_4_2,
+        margins_as_in_modal_0_4_2,
     ],
 )
 def test_the_best_row_comes_first(strategy):
@@ -154,7 +162,7 @@ def test_an_empty_band_teaches_nothing(make, blobs):
         (np.full((1, 4), np.nan), [0], "NaN"),
     ],
 )
-def test_a_refused_lesson_is_not_kept(make, blobs, rows, labels, message):
+def test_a_refused_teach_is_not_kept(make, blobs, rows, labels, message):
     X, y = blobs
     learner = make(LogisticRegression(), margin_sampling, X[:6], y[:6])
     with pytest.raises(ValueError, match=message):
@@ -177,3 +185,64 @@ def test_texts_go_to_a_pipeline_as_they_are(messy_table):
     indices, rows = learner.query(texts, n_instances=8)
     learner.teach(rows, y[indices])
     assert learner.score(texts, y) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("strategy", "metrics"),
+    [
+        (uncertainty_sampling, [0.45, 0.35]),
+        (margin_sampling, [0.1, 0.3]),
+        (as_in_modal_0_4_2, [0.9, 0.7]),
+        (margins_as_in_modal_0_4_2, [0.1, 0.3]),
+    ],
+)
+def test_metrics_are_the_strategys_own_scores(strategy, metrics):
+    learner = ActiveLearner(Doubter(), strategy, [[0], [1]], [0, 1])
+    indices, _, scores = learner.query(SCORES[:, None], n_instances=2, return_metrics=True)
+    assert indices.tolist() == [1, 3]
+    np.testing.assert_allclose(scores, metrics)
+
+
+def test_a_strategy_without_scores_has_no_metrics():
+    learner = ActiveLearner(Doubter(), lambda learner, X: ([2], X[[2]]))
+    with pytest.warns(UserWarning, match="no scores"):
+        assert learner.query(SCORES[:, None], return_metrics=True)[2] is None
+
+
+def test_strategies_go_by_the_learners_own_probabilities():
+    class Contrary(ActiveLearner):
+        def predict_proba(self, X):
+            return super().predict_proba(1 - X)
+
+    learner = Contrary(Doubter(), margin_sampling, [[0], [1]], [0, 1])
+    assert learner.query(SCORES[:, None], n_instances=2)[0].tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("strategy", [vote_entropy_sampling, partial(max_disagreement_sampling)])
+def test_a_committees_strategy_on_one_learner_names_the_committee(make, blobs, strategy):
+    with pytest.raises(ValueError, match="Committee"):
+        make(LogisticRegression(), strategy).query(blobs[0])
+
+
+def test_one_class_is_predicted_until_a_second_turns_up(blobs):
+    X, y = blobs
+    learner = ActiveLearner(LogisticRegression(), margin_sampling, X[:6], y[:6])
+    learner.fit(X[[1, 4]], ["b", "b"])
+    assert learner.classes_.tolist() == ["b"]
+    assert learner.predict_proba(X[:2]).tolist() == [[1], [1]]
+    assert learner.score(X[:2], ["a", "b"]) == 0.5
+    learner.teach(X[[0]], ["a"])
+    assert learner.predict(X[:2]).tolist() == ["a", "b"]
+
+
+def test_a_trained_estimator_outlasts_answers_of_one_class(blobs):
+    X, y = blobs
+    learner = ActiveLearner(LogisticRegression().fit(X, y))
+    learner.teach(X[[0]], y[[0]])
+    assert learner.score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("y", [np.eye(3)[[0, 1, 2]], [[0, 1], [1], []]])
+def test_our_network_refuses_several_labels_a_row(make, blobs, y):
+    with pytest.raises(ValueError, match="several labels a row"):
+        make(MCDropoutClassifier(), margin_sampling, blobs[0][:3], y)
