@@ -3,22 +3,32 @@ BIN := .venv/bin
 # The demo needs only the package; everything else needs the development tools too.
 PACKAGE := .venv/.package
 TOOLS := .venv/.tools
+OLDEST := .venv/oldest
+# The tests' models are tiny, so processes use the cores better than threads do.
+WORKERS ?= 2
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
+PYTEST := -m pytest --numprocesses $(WORKERS) --dist worksteal
 
-.PHONY: demo install test test-slow test-all lint docs
+.PHONY: demo install install-oldest test test-slow test-all test-oldest lint docs
 
 demo: $(PACKAGE)
 	$(BIN)/ofal demo
 
 install: $(TOOLS)
 
+install-oldest: $(OLDEST)/.checked
+
 test: $(TOOLS)
-	$(BIN)/python -m pytest -m "not slow"
+	$(ONE_THREAD) $(BIN)/python $(PYTEST) -m "not slow"
 
 test-slow: $(TOOLS)
-	$(BIN)/python -m pytest -m slow
+	$(ONE_THREAD) $(BIN)/python $(PYTEST) -m slow
 
 test-all: $(TOOLS)
-	$(BIN)/python -m pytest
+	$(ONE_THREAD) $(BIN)/python $(PYTEST)
+
+test-oldest: install-oldest
+	$(ONE_THREAD) $(OLDEST)/bin/python $(PYTEST) -m "not slow"
 
 lint: $(TOOLS)
 	$(BIN)/ruff check .
@@ -39,3 +49,7 @@ $(PACKAGE): setup.cfg | $(BIN)/pip
 $(TOOLS): setup.cfg | $(BIN)/pip
 	$(BIN)/python -m pip install --editable ".[dev]"
 	touch $@ $(PACKAGE)
+
+$(OLDEST)/.checked: .ci/oldest.py $(TOOLS)
+	$(ONE_THREAD) $(BIN)/python .ci/oldest.py $(OLDEST)
+	touch $@

@@ -3,7 +3,6 @@ import math
 import numpy as np
 import pytest
 import torch
-from baal.active.heuristics import BALD, Entropy, Margin
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -36,7 +35,10 @@ def test_hand_worked_values(measure, expected):
     np.testing.assert_allclose(measure(DRAWS), expected, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_agrees_with_baal():
+    from baal.active.heuristics import BALD, Entropy, Margin
+
     draws = np.random.default_rng(0).dirichlet(np.ones(5), size=(7, 30))
     theirs = draws.transpose(1, 2, 0)
     np.testing.assert_allclose(uncertainty.bald(draws), BALD().compute_score(theirs))
