@@ -44,6 +44,8 @@ class Embedder(TransformerMixin, BaseEstimator):
         check_choice("precision", self.precision, ("auto", "float32"))
 
     def _choose_device(self) -> str:
+        if self.device == "auto" and torch.backends.mps.is_available():
+            return "mps"
         return choose_device(self.device)
 
     def _embed_all(

@@ -60,7 +60,7 @@ class ImageEmbedder(Embedder):
         The folder that keeps features between runs, by image content, backbone and size. True
         is ``$OFAL_CACHE`` if set, else the user's cache folder. False keeps nothing.
     device : str, default="auto"
-        A torch device. ``"auto"`` takes a CUDA GPU if there is one.
+        A torch device. ``"auto"`` takes a GPU, CUDA's or Apple's, if there is one.
     verbose : bool, default=False
         Show a progress bar on standard error.
 

@@ -59,7 +59,7 @@ class TextEmbedder(Embedder):
         The folder that keeps embeddings between runs, by text and settings. True is
         ``$OFAL_CACHE`` if set, else the user's cache folder. False keeps nothing.
     device : str, default="auto"
-        A torch device. ``"auto"`` takes a CUDA GPU if there is one.
+        A torch device. ``"auto"`` takes a GPU, CUDA's or Apple's, if there is one.
     verbose : bool, default=False
         Show progress on standard error.
 

@@ -3,6 +3,7 @@
 A pass has one mask for all rows, so a row's draws do not depend on which rows share its batch.
 """
 
+import copy
 from collections.abc import Sequence
 from typing import Literal
 
@@ -26,6 +27,21 @@ def rows_at_once(values_per_row: int, device: torch.device) -> int:
     return max(1, budget // values_per_row)
 
 
+def differentiable(module: nn.Module) -> nn.Module:
+    """``module``, or a copy with the same outputs whose recurrent layers have a gradient on CUDA.
+
+    cuDNN differentiates them only in training mode, which without their dropout changes nothing.
+    """
+    if not any(isinstance(layer, nn.RNNBase) for layer in module.modules()):
+        return module
+    module = copy.deepcopy(module)
+    for layer in module.modules():
+        if isinstance(layer, nn.RNNBase):
+            layer.train().dropout = 0.0
+            layer.flatten_parameters()
+    return module
+
+
 class DropoutDraws:
     """Maps encoded rows to outputs of shape ``(n_passes, n_rows, n_outputs)``, differentiably.
 
@@ -37,7 +53,7 @@ class DropoutDraws:
     batched
         Any module, through ``vmap`` over the masks. What depends on no mask is computed once.
     looped
-        One pass after another, for a module that ``vmap`` cannot run.
+        One pass after another, for a module with an operation that ``vmap`` is not known to run.
 
     Parameters
     ----------
@@ -54,6 +70,7 @@ class DropoutDraws:
     def __init__(
         self, module: nn.Module, row: Tensor, n_passes: int, seed: int, route: Route | None = None
     ) -> None:
+        module = differentiable(module)
         found = survey(module, row)
         if not found.sites:
             raise ValueError(
@@ -68,11 +85,9 @@ class DropoutDraws:
         self.split = _split_at_first_dropout(module) if len(self.sites[0].shape) in (2, 4) else None
         if self.split and self.split[1].in_features != np.prod(self.sites[0].shape):
             self.split = None
-        self.route = route or ("folded" if self.split else "batched")
+        fastest: Route = "folded" if self.split else "batched"
+        self.route = route or (fastest if found.is_batchable else "looped")
         self._first_group = self._prepare(self.groups[0])
-        if route is None and not self._runs(row):
-            self.route = "looped"
-            self._first_group = self._prepare(self.groups[0])
         kept_share = self.sites[0].rate if self.route == "folded" else 1
         per_pass = max(
             found.widest_after * kept_share, *(np.prod(s.shape) for s in self.sites[1:]), 1
@@ -111,14 +126,6 @@ class DropoutDraws:
             return _FoldedLinear(self.split[1], masks[0][0].flatten(1)), masks[1:]
         return None, masks
 
-    def _runs(self, row: Tensor) -> bool:
-        try:
-            with torch.no_grad():
-                self._draw(row.expand(2, *row.shape).clone())
-        except RuntimeError:
-            return False
-        return True
-
 
 class _FoldedLinear:
     """``linear(x * mask)`` for all masks, as the whole product less each mask's dropped part."""
@@ -136,9 +143,12 @@ class _FoldedLinear:
     def __call__(self, inputs: Tensor) -> Tensor:
         by_feature = inputs.flatten(1).T.contiguous()
         whole = torch.addmm(self.bias, by_feature.T, self.weight.T)
-        dropped = by_feature.index_select(0, self.dropped.flatten()).unflatten(
-            0, self.dropped.shape
-        )
+        # Each is the form whose gradient is summed in a fixed order on that device.
+        if inputs.is_cuda:
+            dropped = by_feature[self.dropped]
+        else:
+            dropped = by_feature.index_select(0, self.dropped.flatten())
+            dropped = dropped.unflatten(0, self.dropped.shape)
         return torch.baddbmm(whole, dropped.mT, self.dropped_weights, alpha=-1)
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ofal_sklearn.models.draws import DropoutDraws
+from ofal_sklearn.runtime import widest_float
 
 
 @dataclass
@@ -65,6 +66,8 @@ class Sampler:
 
     def __call__(self, encoded: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
         logits = self.readout(self.draws(encoded.to(self.draws.device)))
+        if dtype == torch.float64:
+            dtype = widest_float(logits.device)
         return logits.softmax(-1, dtype=dtype)
 
 

@@ -4,19 +4,27 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
 from skorch import NeuralNet
+from skorch.callbacks import EarlyStopping, LRScheduler
 from torch import Tensor, nn
 from torch.utils.data import IterableDataset
 from tqdm.auto import tqdm
 
-from ofal_sklearn.runtime import is_usable, keep_on, seeded
+from ofal_sklearn.models.fast_step import LightAdamW, QuickDropout
+from ofal_sklearn.runtime import in_float32, is_usable, keep_on, seeded
 
 WARM_UP_STEPS = 20
 BLOCK_VALUES = 2**20
+# A pass over a few labels is a single step, whose loss is too noisy for a callback to act on.
+MIN_EPOCH_STEPS = 10
+
+Steps = Iterator[tuple[float, tuple[Tensor, Tensor]]]
 
 
 @dataclass
@@ -63,6 +71,13 @@ class Batches(IterableDataset):
         ]
         self.n_steps, self.device, self.perturb = n_steps, device, perturb
 
+    @property
+    def steps_per_epoch(self) -> int:
+        """As many steps as draw as many rows as there are."""
+        n_rows = sum(len(source.rows) for source in self.sources)
+        batch_size = sum(source.per_batch for source in self.sources)
+        return max(MIN_EPOCH_STEPS, math.ceil(n_rows / batch_size))
+
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         orders = [self._order(source) for source in self.sources]
         batch_values = sum(source.per_batch * source.rows[0].numel() for source in self.sources)
@@ -100,8 +115,7 @@ class StepNet(NeuralNet):
         net = cls(
             module.eval(),
             criterion=criterion,
-            optimizer=torch.optim.AdamW,
-            optimizer__fused=torch.device(device).type in ("cpu", "cuda"),
+            optimizer=LightAdamW,
             train_split=None,
             callbacks="disable",
             verbose=0,
@@ -128,43 +142,80 @@ class StepNet(NeuralNet):
         weight_decay: float = 0.0,
         perturb: Callable[[Tensor], Tensor] | None = None,
         progress: str | None = None,
+        *,
+        callbacks: Sequence[Any] | None = None,
+        optimizer: Callable[..., torch.optim.Optimizer] | None = None,
     ) -> float:
-        """Take one step at each learning rate, and return the mean loss of the last tenth."""
+        """Take one step at each learning rate, and return the mean loss of the last tenth.
+
+        With skorch's ``callbacks`` or an ``optimizer``, the steps are a training run of skorch's
+        own loop. ``weight_decay`` is for the default optimizer, AdamW.
+        """
         batches = Batches(sources, len(rates), self.device, perturb)
-        self._rates = tqdm(rates.tolist(), desc=progress, disable=progress is None, leave=False)
-        self.optimizer_.param_groups[0]["weight_decay"] = weight_decay
-        self.history.clear()
-        self._losses: list[Tensor] = []
+        bar = tqdm(rates.tolist(), desc=progress, disable=progress is None, leave=False)
+        steps = zip(bar, batches, strict=True)
+        is_plain = not callbacks and optimizer is None
+        default = LightAdamW if is_plain else torch.optim.AdamW
+        self.optimizer = optimizer or partial(default, weight_decay=weight_decay)
+        self.callbacks, self.lr = list(callbacks or []) or "disable", float(rates.max())
         try:
-            # Not partial_fit, which swallows Ctrl-C.
-            with seeded(seed, self.device), torch.enable_grad():
-                self.fit_loop(batches, epochs=1)
-            return float(torch.stack(self._losses[-1 - len(rates) // 10 :]).mean())
+            with seeded(seed, self.device), in_float32(), torch.enable_grad():
+                self.initialize()
+                self.module_.train()
+                losses = self._run_fast(steps) if is_plain else self._run_skorch(steps, batches)
+            return float(torch.stack(losses[-1 - len(losses) // 10 :]).mean())
         finally:
             # The weights are then all there is to store, copy or undo.
-            self.optimizer_.zero_grad()
+            self.module_.eval().zero_grad()
             self.optimizer_.state.clear()
-            self.module_.eval()
-            del self._rates, self._losses
 
-    def get_iterator(self, dataset: Any, training: bool = False) -> Any:
-        return dataset if training else super().get_iterator(dataset, training)
-
-    def run_single_epoch(
-        self, iterator: Any, training: bool, prefix: str, step_fn: Any, **fit_params: Any
-    ) -> None:
-        # skorch's own loop reads every loss back, which stalls a GPU, and keeps a record of it.
-        if iterator is None:
-            return
-        self.module_.train()
-        for rate, batch in zip(self._rates, iterator, strict=True):
+    def _run_fast(self, steps: Steps) -> list[Tensor]:
+        """skorch's loop reads every loss back, which stalls a GPU, and keeps a record of it."""
+        losses, quick_dropout = [], QuickDropout()
+        for rate, (rows, targets) in steps:
             self.optimizer_.param_groups[0]["lr"] = rate
-            self._losses.append(step_fn(batch)["loss"].detach())
+            self.optimizer_.zero_grad()
+            with quick_dropout:
+                output = self.module_(rows)
+            loss = self.criterion_(output, targets)
+            loss.backward()
+            self.optimizer_.step()
+            losses.append(loss.detach())
+        return losses
 
-    def train_step(self, batch: tuple[Tensor, Tensor], **fit_params: Any) -> dict[str, Tensor]:
-        rows, targets = batch
-        self.optimizer_.zero_grad()
-        loss = self.get_loss(self.infer(rows), targets, X=rows, training=True)
-        loss.backward()
-        self.optimizer_.step()
-        return {"loss": loss}
+    def _run_skorch(self, steps: Steps, batches: Batches) -> list[Tensor]:
+        """What ``partial_fit`` does, except that it swallows Ctrl-C."""
+        callbacks = [callback for _, callback in self.callbacks_]
+        _refuse_validation(callbacks)
+        has_scheduler = any(isinstance(callback, LRScheduler) for callback in callbacks)
+
+        def epoch() -> Iterator[tuple[Tensor, Tensor]]:
+            for rate, batch in islice(steps, batches.steps_per_epoch):
+                for group in [] if has_scheduler else self.optimizer_.param_groups:
+                    group["lr"] = rate
+                yield batch
+
+        datasets = {"dataset_train": batches, "dataset_valid": None}
+        self.notify("on_train_begin", X=batches, y=None)
+        try:
+            for _ in range(math.ceil(batches.n_steps / batches.steps_per_epoch)):
+                self.notify("on_epoch_begin", **datasets)
+                self.run_single_epoch(epoch(), True, "train", self.train_step)
+                self.notify("on_epoch_end", **datasets)
+        except KeyboardInterrupt:
+            # EarlyStopping raises it too, once its patience has run out.
+            if not any(isinstance(c, EarlyStopping) and c.misses_ == c.patience for c in callbacks):
+                raise
+        self.notify("on_train_end", X=batches, y=None)
+        records = [record for past in self.history for record in past["batches"]]
+        return [torch.tensor(record["train_loss"]) for record in records]
+
+
+def _refuse_validation(callbacks: Sequence[Any]) -> None:
+    for callback in callbacks:
+        monitor = getattr(callback, "monitor", None)
+        if isinstance(monitor, str) and monitor.startswith("valid_"):
+            raise ValueError(
+                f"callbacks: {type(callback).__name__} monitors {monitor!r}, but no labels are "
+                f"held out. Pass monitor={monitor.replace('valid_', 'train_', 1)!r}."
+            )

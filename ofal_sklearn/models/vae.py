@@ -17,7 +17,7 @@ from ofal_sklearn.encoders.base import Encoder
 from ofal_sklearn.encoders.choose import fit_encoder
 from ofal_sklearn.models.autoencoder import Autoencoder, NegativeELBO
 from ofal_sklearn.models.training import Source, StepNet, cosine_rates
-from ofal_sklearn.runtime import choose_device, draw_seed, seeded
+from ofal_sklearn.runtime import choose_device, draw_seed, in_float32, seeded
 
 MAX_TRAINING_ROWS = 40_000
 CHECKED_ROWS = 500
@@ -34,6 +34,7 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowsEstimator):
     batch_size : int, default=128
     learning_rate : float, default=3e-3
     device : str, default="auto"
+        A torch device. "auto" is CUDA when there is one and the rows are wide enough to gain by it.
     random_state : int, RandomState or None
     verbose : bool, default=False
 
@@ -77,13 +78,14 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowsEstimator):
         check_count("batch_size", self.batch_size)
         check_range("learning_rate", self.learning_rate, 0, np.inf)
         rows = self._read(X, reset=True)
-        seed, device = draw_seed(self.random_state), choose_device(self.device)
+        seed = draw_seed(self.random_state)
         self.encoding_ = encoding or fit_encoder(rows)
         rng = np.random.default_rng(seed)
         sample = sample_rows(rows, MAX_TRAINING_ROWS, rng, self.encoding_.width)
         encoded = self.encoding_.encode(sample)
-        with seeded(seed):
+        with seeded(seed), in_float32():
             module = Autoencoder(self.encoding_.shape, self.latent_dim)
+        device = choose_device(self.device, module)
         flat = module.flatten(encoded)
         module.start_from(flat)
         variance = float(flat.var(0, correction=0).mean()) or 1.0

@@ -40,11 +40,43 @@ class RowsSecond(nn.Module):
         return self.out(self.drop(x.flatten(2).transpose(0, 1)).sum(0))
 
 
+class Recurrent(nn.Module):
+    def __init__(self, rate_before=0.0):
+        super().__init__()
+        self.before, self.after = nn.Dropout(rate_before), nn.Dropout()
+        self.lstm, self.out = nn.LSTM(9, 5, 2, batch_first=True, dropout=0.5), nn.Linear(5, 3)
+
+    def forward(self, x):
+        return self.out(self.after(self.lstm(self.before(x[:, 0]))[0][:, -1]))
+
+
+class AddsInPlace(Residual):
+    """Writes each pass's values into a tensor that the passes share."""
+
+    def forward(self, x):
+        total = self.out(x.flatten(1))
+        total += super().forward(x)
+        return total
+
+
+class Doubling(torch.autograd.Function):
+    forward = backward = staticmethod(lambda _, x: 2 * x)
+
+
+class OwnFunction(Residual):
+    def forward(self, x):
+        return super().forward(Doubling.apply(x))
+
+
 def make(kind):
     makers = {
         "residual": Residual,
         "branching": Branching,
         "rows second": RowsSecond,
+        "recurrent": Recurrent,
+        "dropout before recurrent": lambda: Recurrent(0.2),
+        "adds in place": AddsInPlace,
+        "own function": OwnFunction,
         "one dropout": lambda: nn.Sequential(nn.Flatten(), nn.Dropout(), nn.Linear(162, 3)),
         "channels": lambda: nn.Sequential(nn.Dropout2d(), nn.Flatten(), nn.Linear(162, 3)),
         "alpha": lambda: nn.Sequential(nn.Flatten(), nn.AlphaDropout(0.2), nn.Linear(162, 3)),
@@ -62,7 +94,11 @@ ROUTES = {
     "alpha": "batched",
     "residual": "batched",
     "rows second": "batched",
+    "recurrent": "batched",
     "branching": "looped",
+    "dropout before recurrent": "looped",
+    "adds in place": "looped",
+    "own function": "looped",
 }
 
 
@@ -107,6 +143,21 @@ def test_layers_before_the_first_dropout_run_once(kind):
     first.register_forward_hook(lambda _, inputs, output: seen.append(len(output)))
     draws(rows)
     assert seen == [len(rows)]
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("kind", ["recurrent", "dropout before recurrent", "cnn"])
+def test_gradients_repeat_and_leave_the_module_in_evaluation_mode(kind, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    module, rows = (part.to(device) for part in make(kind))
+    draws = DropoutDraws(module, rows[0], 4, seed=1)
+    rows.requires_grad_()
+    with seeded(0, device):
+        first, second = (torch.autograd.grad(draws(rows).square().sum(), rows)[0] for _ in "12")
+    assert first.any()
+    assert torch.equal(first, second)
+    assert not any(layer.training for layer in module.modules())
 
 
 def test_batch_norm_learns_nothing_from_draws():
