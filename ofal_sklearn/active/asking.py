@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from ofal_sklearn.active.modal.batch import uncertainty_batch_sampling
-from ofal_sklearn.active.modal.measures import NEED_VOTES, RANKED_BY, REPORTED, is_low_first
+from ofal_sklearn.active.modal.measures import RANKED_BY, REPORTED, check_suits, is_low_first
 from ofal_sklearn.active.modal.selection import best_first
 from ofal_sklearn.active.ranking import NO_ROWS, model_of, top_rows
 from ofal_sklearn.data.checks import check_count
@@ -74,14 +74,9 @@ def refuse_used_up(n_free: int) -> None:
         raise ValueError("The pool is used up: no row is left to ask about. Add rows, or stop.")
 
 
-def refuse_without_votes(strategy: Strategy) -> None:
-    """Raise if a single learner is to run a committee's strategy."""
-    function, _ = _unwrapped(strategy)
-    if function in NEED_VOTES:
-        raise ValueError(
-            f"{function.__name__} compares the votes of several learners. Pass it to a Committee "
-            "of them, or give this learner margin_sampling or entropy_sampling."
-        )
+def check_strategy(strategy: Strategy, learner: Any) -> None:
+    """Raise if ``strategy`` is known to need another kind of learner."""
+    check_suits(_unwrapped(strategy)[0], learner)
 
 
 def named_arguments(
@@ -137,7 +132,7 @@ def query_result(picks: Picks, rows: Any, return_metrics: bool) -> tuple[Any, ..
 
 def read_picks(result: Any, n_rows: int) -> Picks:
     """What a strategy returned, in the order given: positions, or those and their scores."""
-    scores = None
+    scores: Any = None
     if isinstance(result, tuple) and len(result) == 2:
         first, second = result
         is_two_indices = (

@@ -8,7 +8,7 @@ import modAL.models.base
 import numpy as np
 from modAL.disagreement import max_std_sampling, vote_entropy_sampling
 
-from ofal_sklearn.active.asking import ask, named_arguments, query_result, read_pool
+from ofal_sklearn.active.asking import ask, check_strategy, named_arguments, query_result, read_pool
 from ofal_sklearn.active.learner import ActiveLearner
 from ofal_sklearn.active.modal.data import data_hstack
 from ofal_sklearn.data.rows import Rows, in_container_of, is_empty, take
@@ -58,6 +58,7 @@ class _BaseCommittee(modAL.models.base.BaseCommittee):
 
         ``return_metrics=True`` adds the strategy's scores for them.
         """
+        check_strategy(self.query_strategy, self)
         rows = read_pool(X_pool)
         self._see_pool(rows)
         named = named_arguments(self.query_strategy, args, kwargs)

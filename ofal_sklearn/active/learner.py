@@ -17,10 +17,10 @@ from ofal_sklearn.active.asking import (
     Picks,
     as_fitted,
     ask,
+    check_strategy,
     named_arguments,
     query_result,
     read_pool,
-    refuse_without_votes,
 )
 from ofal_sklearn.active.modal.data import data_hstack
 from ofal_sklearn.active.ranking import NO_ROWS
@@ -238,7 +238,7 @@ class ActiveLearner(modAL.models.ActiveLearner):
         with_scores: bool,
     ) -> Picks:
         strategy, kwargs = self.query_strategy, named_arguments(self.query_strategy, args, kwargs)
-        refuse_without_votes(strategy)
+        check_strategy(strategy, self)
         if self._explores() and strategy is not uniform_sampling:
             strategy, kwargs = first_batch_sampling, {"n_instances": kwargs.get("n_instances", 1)}
         return ask(strategy, self, X_pool, kwargs, exclude, with_scores=with_scores)

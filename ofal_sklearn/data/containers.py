@@ -41,7 +41,7 @@ def to_pandas(X: Any) -> pd.DataFrame | pd.Series:
     if isinstance(adapted, nw.Series):
         return to_pandas(adapted.to_frame()).iloc[:, 0]
     # pandas would hold these as Python objects, which pass for categories.
-    plain = {nw.Date: nw.Datetime("ms"), nw.Decimal: nw.Float64}
+    plain: dict[Any, Any] = {nw.Date: nw.Datetime("ms"), nw.Decimal: nw.Float64}
     casts = [
         nw.col(name).cast(plain[type(dtype)])
         for name, dtype in adapted.schema.items()
@@ -53,6 +53,8 @@ def to_pandas(X: Any) -> pd.DataFrame | pd.Series:
 def from_pandas(rows: pd.DataFrame | pd.Series, original: Any) -> Any:
     """``rows`` in the library of ``original``, and in its column types where the values fit."""
     like = _adapted(original)
+    if nw.get_level(like) != "full":
+        return rows  # Narwhals can read this library's frames, but not make them.
     if isinstance(like, nw.Series):
         frame = from_pandas(rows.to_frame("column"), like.alias("column").to_frame().to_native())
         return nw.from_native(frame)["column"].alias(like.name).to_native()
@@ -65,6 +67,7 @@ def from_pandas(rows: pd.DataFrame | pd.Series, original: Any) -> Any:
 
 
 def _adapted(X: Any) -> Any:
+    X = pa.table(X) if isinstance(X, pa.RecordBatch) else X
     return nw.from_native(X, pass_through=True, allow_series=True)
 
 

@@ -19,7 +19,7 @@ class RowsEstimator(BaseEstimator):
         """
         rows = read_rows(X)
         if reset:
-            vars(self).pop("n_features_in_", None)
+            self.__dict__.pop("n_features_in_", None)
         else:
             if (rows.ndim == 1) == hasattr(self, "n_features_in_"):
                 raise ValueError(

@@ -56,6 +56,11 @@ def test_a_column_of_texts(container):
     assert in_container_of(texts, take(read_rows(texts), slice(1, 3))).equals(texts[1:])
 
 
+def test_a_record_batch_is_read_as_a_table():
+    (batch,) = ARROW.combine_chunks().to_batches()
+    assert in_container_of(batch, read_rows(batch)).to_pylist() == batch.to_pylist()
+
+
 def test_a_lazy_frame_is_refused():
     with pytest.raises(ValueError, match="collect"):
         read_rows(TYPED.lazy())
