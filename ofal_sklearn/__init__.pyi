@@ -20,5 +20,5 @@ from .oracle_free.augmentation import Augmentation as Augmentation
 from .oracle_free.augmenter import OFALAugmenter as OFALAugmenter
 from .oracle_free.classifier import OFALClassifier as OFALClassifier
 from .project.project import Project as Project
-from .storage import load as load
-from .storage import save as save
+from .saving import load as load
+from .saving import save as save

@@ -1,138 +1,161 @@
 """Between a graph of Python objects and a file's flat list of them. What is shared stays shared."""
 
+import functools
 import math
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
-from ofal_sklearn.storage.allowed import name_of
 from ofal_sklearn.storage.archive import Contents
-
-Node: TypeAlias = dict[str, Any]
+from ofal_sklearn.storage.codec import Codec, Needed, Part, name_of
+from ofal_sklearn.storage.parts import dump_parts, load_parts
+from ofal_sklearn.storage.values import VALUE_CODECS
 
 _PLAIN = {type(None), bool, int, str}
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
 
-@dataclass(frozen=True)
-class Codec:
-    """One kind of object in a file: how to know it, write it down and build it again."""
+def pack(value: Any, without: Mapping[str, Any]) -> Contents:
+    """``value`` as JSON and arrays, less the user's code and the objects in ``without``."""
+    packer = _Packer({name: one for name, one in without.items() if one is not None})
+    try:
+        packer.contents.root = packer.pack(value, "estimator")
+    except RecursionError as error:
+        raise ValueError("The model refers back to itself. Remove that link.") from error
+    packer.contents.other_members = dump_parts(packer.parts)
+    return packer.contents
 
-    kind: str
-    accepts: Callable[[Any], bool]
-    pack: Callable[[Any, "Packer"], Node]
-    unpack: Callable[[Node, "Unpacker"], Any]
 
-
-class Packer:
-    """Turns values into JSON, and collects all that they refer to in ``contents``."""
-
-    def __init__(self, codecs: Sequence[Codec]) -> None:
-        self.codecs = codecs
-        self.contents = Contents()
-        #: The attribute being packed, after which the user's code in it is named.
-        self.attribute = "estimator"
-        #: From a piece of the user's code to the argument of ``load`` that supplies it.
+class _Packer:
+    def __init__(self, without: Mapping[str, Any]) -> None:
+        self.contents = Contents(needs={name: name_of(value) for name, value in without.items()})
+        self.parts: list[Any] = []
         self.arguments: dict[Hashable, str] = {}
         # Each value is kept, so that its address is not given to another.
-        self._seen: dict[Hashable, tuple[int, Any]] = {}
+        self.seen = {_identity(value): ({"needed": n}, value) for n, value in without.items()}
 
-    def pack(self, value: Any) -> Any:
-        """``value`` as JSON. Only plain data is written in place; the rest is a ``ref``."""
+    def pack(self, value: Any, name: str) -> Any:
+        """``name`` is that of the attribute that holds ``value``. The user's code is called so."""
         kind = type(value)
         if kind in _PLAIN:
             return value
         if kind is float:
             return value if math.isfinite(value) else {"float": repr(value)}
+        if (identity := _identity(value)) in self.seen:
+            return self.seen[identity][0]
         if kind is list:
-            return value if _is_plain(value) else [self.pack(item) for item in value]
+            return [item if type(item) in _PLAIN else self.pack(item, name) for item in value]
         if kind in _COLLECTIONS.values():
-            return {kind.__name__: [self.pack(item) for item in value]}
+            return {kind.__name__: self.pack(list(value), name)}
+        if kind in (dict, OrderedDict) and all(type(key) is str for key in value):
+            return {"named": {key: self.pack(item, key.strip("_")) for key, item in value.items()}}
         if kind in (dict, OrderedDict):
-            return {"dict": [[self.pack(key), self.pack(item)] for key, item in value.items()]}
-        identity = _identity(value)
-        if identity not in self._seen:
-            codec = self._codec(value)
-            node = {"kind": codec.kind, **codec.pack(value, self)}
-            self._seen[identity] = len(self.contents.objects), value
-            self.contents.objects.append(node)
-        return {"ref": self._seen[identity][0]}
-
-    def pack_attributes(self, attributes: Mapping[str, Any]) -> Node:
-        """An object's attributes as a JSON object."""
-        outer, packed = self.attribute, {}
-        for name, value in attributes.items():
-            self.attribute = name.strip("_")
-            packed[name] = self.pack(value)
-        self.attribute = outer
+            return {"dict": self.pack([list(pair) for pair in value.items()], name)}
+        if kind is Needed:
+            return {"needed": self._argument_for(value, name)}
+        if kind is Part:
+            packed = {"part": _added(self.parts, value.value)}
+        elif kind in (np.ndarray, np.memmap) and _suits_npy(value.dtype):
+            packed = {"array": _added(self.contents.arrays, value)}
+        else:
+            tag, fields = _split(value, name)
+            node = {"kind": tag, "fields": self.pack(fields, name)}
+            packed = {"ref": _added(self.contents.objects, node)}
+        self.seen[identity] = packed, value
         return packed
 
-    def argument_for(self, key: Hashable, code: Any, name: str | None = None) -> str:
-        """The argument of ``load`` that will supply ``code``. Equal keys share one."""
-        if key not in self.arguments:
-            argument = name = name or self.attribute
-            number = 1
+    def _argument_for(self, needed: Needed, name: str) -> str:
+        if needed.key not in self.arguments:
+            argument, number = name, 1
             while argument in self.contents.needs:
-                number += 1
-                argument = f"{name}_{number}"
-            self.arguments[key], self.contents.needs[argument] = argument, name_of(code)
-        return self.arguments[key]
-
-    def _codec(self, value: Any) -> Codec:
-        for codec in self.codecs:
-            if codec.accepts(value):
-                return codec
-        raise ValueError(
-            f"{self.attribute} holds a {name_of(type(value))}, which cannot be saved without its "
-            "code. Take it out, or use pickle."
-        )
+                argument = f"{name}_{(number := number + 1)}"
+            self.arguments[needed.key] = argument
+            self.contents.needs[argument] = name_of(needed.code)
+        self.arguments.setdefault(needed.also_supplies or needed.key, self.arguments[needed.key])
+        return self.arguments[needed.key]
 
 
 class Unpacker:
-    """Builds a file's objects in order. Each refers only to earlier ones."""
+    """Builds a file's objects, each once, when they are first asked for."""
 
-    def __init__(
-        self, codecs: Sequence[Codec], contents: Contents, supplied: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, contents: Contents, supplied: Mapping[str, Any]) -> None:
         self.contents, self.supplied = contents, supplied
-        self._codecs = {codec.kind: codec for codec in codecs}
-        self._built: list[Any] = []
+        self._built: dict[int, Any] = {}
 
-    def build(self) -> Any:
-        """The object that was saved."""
-        for node in self.contents.objects:
-            self._built.append(self._codecs[node["kind"]].unpack(node, self))
-        return self.unpack(self.contents.root)
+    @functools.cached_property
+    def parts(self) -> list[Any]:
+        return load_parts(self.contents.other_members)
+
+    def build(self, node: dict[str, Any]) -> Any:
+        """The object that one entry of the file's list stands for."""
+        return codec_for(node["kind"]).build(*self.unpack(node["fields"]))
 
     def unpack(self, packed: Any) -> Any:
-        """Undo :meth:`Packer.pack`."""
-        if isinstance(packed, list):
-            return packed if _is_plain(packed) else [self.unpack(item) for item in packed]
-        if not isinstance(packed, dict):
+        """The value that a piece of the manifest stands for."""
+        if type(packed) is list:
+            return [item if type(item) in _PLAIN else self.unpack(item) for item in packed]
+        if type(packed) is not dict:
             return packed
         ((tag, content),) = packed.items()
-        if tag == "ref":
-            return self._built[content]
-        if tag == "float":
-            # NumPy's own NaN, because scikit-learn looks for it with "is".
-            return np.nan if content == "nan" else float(content)
+        match tag:
+            case "ref":
+                if content not in self._built:
+                    self._built[content] = self.build(self.contents.objects[content])
+                return self._built[content]
+            case "float":  # NumPy's own NaN, because scikit-learn looks for it with "is"
+                return np.nan if content == "nan" else float(content)
+            case "named":
+                return {key: self.unpack(item) for key, item in content.items()}
+            case "array":
+                return self.contents.arrays[content]
+            case "part":
+                return self.parts[content]
+            case "needed":
+                return self.supplied[content]
         return (dict if tag == "dict" else _COLLECTIONS[tag])(self.unpack(content))
 
-    def unpack_attributes(self, packed: Node) -> dict[str, Any]:
-        """Undo :meth:`Packer.pack_attributes`."""
-        return {name: self.unpack(value) for name, value in packed.items()}
+
+def codec_for(tag: str) -> Codec:
+    """The codec of the objects of kind ``tag``."""
+    for codec in _codecs():
+        if codec.tag == tag:
+            return codec
+    raise ValueError(f"it holds an object of the unknown kind {tag!r}")
 
 
-def _is_plain(items: list[Any]) -> bool:
-    """A short cut for the ids and text columns of a large pool."""
-    return _PLAIN.issuperset(map(type, items))
+def _codecs() -> Iterator[Codec]:
+    yield from VALUE_CODECS
+    from ofal_sklearn.storage.objects import model_codecs  # imports torch, which takes seconds
+
+    yield from model_codecs()
+
+
+def _split(value: Any, name: str) -> tuple[str, list[Any]]:
+    codec = next((codec for codec in _codecs() if codec.accepts(value)), None)
+    try:
+        if codec is None:
+            raise TypeError("loading it would take its code")
+        fields = codec.split(value)
+        if codec.is_data:
+            codec.build(*fields)  # so that nothing is written that cannot be read
+    except (TypeError, ValueError, LookupError, OverflowError) as error:
+        problem = f"{name} holds a {name_of(type(value))}, which cannot be saved: {error}"
+        raise ValueError(f"{problem}. Convert it, take it out, or use pickle.") from error
+    return codec.tag, fields
+
+
+def _suits_npy(dtype: np.dtype) -> bool:
+    return not dtype.hasobject and len(dtype.names or ()) < 50  # NumPy reads no longer header
+
+
+def _added(items: list[Any], item: Any) -> int:
+    items.append(item)
+    return len(items) - 1
 
 
 def _identity(value: Any) -> Hashable:
-    if type(value) in (np.ndarray, np.memmap):
-        # A learner holds both the caller's pool and a view of it.
+    if type(value) in (np.ndarray, np.memmap):  # a learner holds the caller's pool and a view of it
         return value.ctypes.data, value.shape, value.strides, value.dtype
     return id(value)

@@ -1,128 +1,159 @@
-"""How estimators, their inner state and their functions are stored."""
+"""How estimators, layers and functions are stored."""
 
 import inspect
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import partial
 from typing import Any
 
 from sklearn.base import BaseEstimator
+from sklearn.tree._tree import Tree
+from sklearn.utils import Bunch
+from torch import nn
 
-from ofal_sklearn.data.rows import is_dask
+from ofal_sklearn.data.containers import is_dask
 from ofal_sklearn.runtime import is_usable
-from ofal_sklearn.storage.allowed import has_name, is_state, name_of, named_code, state_class
-from ofal_sklearn.storage.graph import Codec, Node, Packer, Unpacker
-from ofal_sklearn.storage.networks import SuppliedCodeError, share_module_argument
+from ofal_sklearn.storage.archive import SuppliedCodeError
+from ofal_sklearn.storage.codec import Codec, Needed, Part, name_of, of_type
+from ofal_sklearn.storage.names import library_class, name_for, named_code
+from ofal_sklearn.storage.networks import NETWORK_CODECS, architecture
+from ofal_sklearn.storage.table import TABLE, Entry
 
-_SKOPS_LIBRARIES = ("sklearn.", "numpy.", "scipy.", "_loss.")
-
-
-def _pack_state(value: Any, packer: Packer) -> Node:
-    share_module_argument(value, packer)
-    attributes = packer.pack_attributes(value.__getstate__() or {})
-    return {"class": name_of(type(value)), "attributes": attributes}
+# The rest of what nn.Module itself keeps is hooks, and differs between releases of torch.
+_MODULE_STATE = {"training", "_parameters", "_buffers", "_modules", "_non_persistent_buffers_set"}
+_HOOKS = set(vars(nn.Module())) - _MODULE_STATE
 
 
-def _unpack_state(node: Node, unpacker: Unpacker) -> Any:
-    cls = state_class(node["class"])
-    if cls is None:
-        raise ValueError(f"it names the class {node['class']!r}, which is not allowed")
-    return _rebuilt(cls, node, unpacker)
+def model_codecs() -> Iterator[Codec]:
+    """The first that accepts a value stores it."""
+    for entry in TABLE:
+        steps = (partial(step, entry) for step in (_is_own, _own_fields, _own))
+        yield Codec(entry.tag, *steps)  # type: ignore[arg-type]
+    yield from _OTHER_CODECS
 
 
-def _rebuilt(cls: Any, node: Node, unpacker: Unpacker) -> Any:
-    attributes = unpacker.unpack_attributes(node["attributes"])
-    if attributes.get("device") not in (None, "auto") and not is_usable(attributes["device"]):
-        attributes["device"] = "auto"
-    rebuilt = cls.__new__(cls)
-    if hasattr(cls, "__setstate__"):
-        rebuilt.__setstate__(attributes)
-    else:
-        vars(rebuilt).update(attributes)  # also for a frozen dataclass
-    return rebuilt
+def _is_own(entry: Entry, value: Any) -> bool:
+    if not isinstance(value, entry.cls) or (isinstance(value, nn.Module) and not _is_plain(value)):
+        return False
+    # A user's subclass of an estimator is stored as its nearest class here.
+    nearest = next(one for cls in type(value).__mro__ for one in TABLE if one.cls is cls)
+    return nearest is entry and (type(value) is entry.cls or isinstance(value, BaseEstimator))
 
 
-def _pack_users_estimator(estimator: Any, packer: Packer) -> Node:
-    argument = packer.argument_for(id(type(estimator)), estimator)
-    return {"argument": argument, **_pack_state(estimator, packer)}
+def _own_fields(entry: Entry, value: Any) -> list[Any]:
+    subclass = [] if type(value) is entry.cls else [_needed_class(value), type(value).__name__]
+    return [*entry.split(_attributes(value)), *subclass]
 
 
-def _unpack_users_estimator(node: Node, unpacker: Unpacker) -> Any:
-    supplied = unpacker.supplied[node["argument"]]
-    cls = supplied if inspect.isclass(supplied) else type(supplied)
-    if cls.__name__ != node["class"].rpartition(".")[2]:
-        raise SuppliedCodeError(
-            f"{node['argument']} is a {name_of(cls)}, but a {node['class']} was saved. Pass that."
-        )
-    return _rebuilt(cls, node, unpacker)
+def _own(entry: Entry, state: dict[str, Any], others: dict[str, Any], *subclass: Any) -> Any:
+    value = _built(
+        _supplied_class(*subclass) if subclass else entry.cls, entry.join(state) | others
+    )
+    entry.finish(value)
+    return value
 
 
-def _is_library_part(value: Any) -> bool:
-    is_function = inspect.isfunction(value)
-    name = name_of(value if is_function else type(value))
-    return name.startswith("sklearn." if is_function else _SKOPS_LIBRARIES) and (
-        type(value).__name__ != "_ArrayFunctionDispatcher"  # np.mean and its like can do anything
+def _is_plain(module: nn.Module) -> bool:
+    """Whether its attributes are all that there is to it: no unknown layer, hook or patch."""
+    return all(
+        (name_for(type(layer)) or any(type(layer) is entry.cls for entry in TABLE))
+        and not any(vars(layer).get(hooks) for hooks in _HOOKS)
+        and not any(hasattr(nn.Module, name) for name in vars(layer))
+        for layer in module.modules()
     )
 
 
-def _pack_part(part: Any, packer: Packer) -> Node:
-    packer.contents.parts.append(part)
-    return {"number": len(packer.contents.parts) - 1}
+def _attributes(value: Any) -> dict[str, Any]:
+    attributes = dict(value.__getstate__() or {})
+    if isinstance(value, nn.Module):
+        return {name: item for name, item in attributes.items() if name not in _HOOKS}
+    factory, made = attributes.get("module"), getattr(attributes.get("net_"), "module_", None)
+    if made is not None and callable(factory) and not isinstance(factory, nn.Module):
+        attributes["module"] = Needed(factory, _code_key(factory), architecture(made))
+    return attributes
 
 
-def _pack_partial(function: partial, packer: Packer) -> Node:
-    return {
-        "name": name_of(function.func),
-        "args": packer.pack(function.args),
-        "keywords": packer.pack_attributes(function.keywords),
-    }
+def _built(cls: Any, attributes: dict[str, Any]) -> Any:
+    if cls is None:
+        raise ValueError("it names a class that is not allowed")
+    if attributes.get("device") not in (None, "auto") and not is_usable(attributes["device"]):
+        attributes["device"] = "auto"
+    value = cls.__new__(cls)
+    if isinstance(value, nn.Module):
+        if any(name in _HOOKS or hasattr(nn.Module, name) for name in attributes):
+            raise ValueError(f"it replaces a method of {cls.__name__}")
+        nn.Module.__init__(value)
+    # Through vars, since a frozen dataclass takes no assignment.
+    (value.__setstate__ if hasattr(cls, "__setstate__") else vars(value).update)(attributes)
+    return value
 
 
-def _unpack_partial(node: Node, unpacker: Unpacker) -> partial:
-    keywords = unpacker.unpack_attributes(node["keywords"])
-    return partial(named_code()[node["name"]], *unpacker.unpack(node["args"]), **keywords)
+def _needed_class(value: Any) -> Needed:
+    return Needed(type(value), id(type(value)))
 
 
-def _pack_users_code(code: Any, packer: Packer) -> Node:
-    key: Hashable = id(code)
-    if not (is_dask(code) or inspect.isfunction(code) or inspect.isclass(code)):
-        # Training copies a callable object, and the copies are not further arguments.
-        described = repr([code, getattr(code, "__dict__", None)])
-        key = name_of(code), re.sub(r"0x[0-9a-fA-F]+", "", described)
-    return {"argument": packer.argument_for(key, code)}
+def _supplied_class(supplied: Any, name: str) -> Any:
+    cls = supplied if inspect.isclass(supplied) else type(supplied)
+    if cls.__name__ != name:
+        raise SuppliedCodeError(f"load was given a {name_of(cls)} where a {name} was saved.")
+    return cls
 
 
-OBJECT_CODECS = [
+def _code_key(code: Any) -> Hashable:
+    if is_dask(code) or inspect.isfunction(code) or inspect.isclass(code):
+        return id(code)
+    # Training copies a callable object, and the copies are not further arguments.
+    return name_of(code), re.sub(r"0x[0-9a-fA-F]+", "", repr([code, getattr(code, "__dict__", 0)]))
+
+
+def _is_library_object(value: Any) -> bool:
+    is_known = library_class(name_of(type(value))) is type(value)
+    return is_known and (not isinstance(value, nn.Module) or _is_plain(value))
+
+
+def _is_part(value: Any) -> bool:
+    if inspect.isfunction(value):
+        return name_of(value).startswith("sklearn.")
+    is_dispatcher = type(value).__name__ == "_ArrayFunctionDispatcher"  # np.save can do anything
+    libraries = ("sklearn.", "numpy.", "scipy.", "_loss.")
+    return name_of(type(value)).startswith(libraries) and not is_dispatcher
+
+
+def _tree(arguments: tuple[Any, ...], state: dict[str, Any]) -> Tree:
+    (tree := Tree(*arguments)).__setstate__(state)
+    return tree
+
+
+_OTHER_CODECS = [
     Codec(
-        "name",
-        has_name,
-        lambda code, _: {"name": name_of(code)},
-        lambda node, _: named_code()[node["name"]],
+        "name", lambda code: bool(name_for(code)), lambda f: [name_for(f)], named_code().__getitem__
     ),
     Codec(
         "partial",
-        lambda value: type(value) is partial and has_name(value.func),
-        _pack_partial,
-        _unpack_partial,
+        lambda value: type(value) is partial and bool(name_for(value.func)),
+        lambda function: [name_for(function.func), function.args, function.keywords],
+        lambda name, args, keywords: partial(named_code()[name], *args, **keywords),
     ),
-    Codec("object", is_state, _pack_state, _unpack_state),
+    Codec(
+        "library_object",
+        _is_library_object,
+        lambda value: [name_of(type(value)), _attributes(value)],
+        lambda name, attributes: _built(library_class(name), attributes),
+    ),
+    *NETWORK_CODECS,
     Codec(
         "users_estimator",
         lambda value: isinstance(value, BaseEstimator),
-        _pack_users_estimator,
-        _unpack_users_estimator,
+        lambda value: [_needed_class(value), type(value).__name__, _attributes(value)],
+        lambda cls, name, attributes: _built(_supplied_class(cls, name), attributes),
     ),
-    Codec(
-        "part",
-        _is_library_part,
-        _pack_part,
-        lambda node, unpacker: unpacker.contents.parts[node["number"]],
-    ),
-    # A Dask array is a recipe for rows, which makes it code.
+    Codec("tree", lambda value: type(value) is Tree, lambda tree: [*tree.__reduce__()[1:]], _tree),
+    of_type("bunch", Bunch, lambda bunch: [dict(bunch)], lambda items: Bunch(**items)),
+    Codec("part", _is_part, lambda part: [Part(part)], lambda part: part),
     Codec(
         "users_code",
-        lambda value: callable(value) or is_dask(value),
-        _pack_users_code,
-        lambda node, unpacker: unpacker.supplied[node["argument"]],
+        lambda value: callable(value) or is_dask(value),  # a Dask array is a recipe for rows
+        lambda code: [Needed(code, _code_key(code))],
+        lambda supplied: supplied,
     ),
 ]

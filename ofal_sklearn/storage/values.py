@@ -1,84 +1,62 @@
-"""How data is stored: scalars, arrays, sparse matrices and pandas' containers."""
+"""How data is stored: scalars, times, sparse matrices and the containers of pandas and Arrow."""
 
-import datetime
-from collections.abc import Callable
-from dataclasses import replace
+import datetime as dt
 from decimal import Decimal
 from pathlib import Path, PurePath
 from typing import Any
+from zoneinfo import ZoneInfo
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import scipy.sparse as sp
+from dateutil import tz
 
-from ofal_sklearn.storage.graph import Codec, Node, Packer, Unpacker
-
-
-def _as_text(
-    kind: str, cls: type, parse: Callable[[str], Any], write: Callable[[Any], str] = str
-) -> Codec:
-    return Codec(
-        kind,
-        lambda value: isinstance(value, cls),
-        lambda value, _: {"text": write(value)},
-        lambda node, _: parse(node["text"]),
-    )
+from ofal_sklearn.data.containers import is_other_frame, is_sparse
+from ofal_sklearn.storage.codec import Codec, of_type
 
 
-def _by_fields(
-    kind: str, cls: Any, fields: Callable[[Any], list[Any]], build: Callable[..., Any]
-) -> Codec:
-    return Codec(
-        kind,
-        lambda value: isinstance(value, cls),
-        lambda value, packer: {"fields": packer.pack(fields(value))},
-        lambda node, unpacker: build(*unpacker.unpack(node["fields"])),
-    )
-
-
-def _pack_array(array: np.ndarray, packer: Packer) -> Node:
-    if array.dtype.kind in "OT":
-        return {"shape": list(array.shape), "cells": packer.pack(array.ravel().tolist())}
-    packer.contents.arrays.append(array)
-    return {"number": len(packer.contents.arrays) - 1}
-
-
-def _unpack_array(node: Node, unpacker: Unpacker) -> np.ndarray:
-    if "number" in node:
-        return unpacker.contents.arrays[node["number"]]
-    return np.fromiter(unpacker.unpack(node["cells"]), dtype=object).reshape(node["shape"])
-
-
-def _scalar_fields(scalar: np.generic) -> list[Any]:
+def _scalar_fields(scalar: Any) -> list[Any]:
+    if scalar.dtype.kind in "mM":
+        return [int(scalar.view(np.int64)), scalar.dtype.str]
     is_plain = scalar.dtype.kind in "biufU" and scalar.dtype != np.longdouble
     return [scalar.item() if is_plain else np.array(scalar), scalar.dtype.str]
 
 
 def _sparse_fields(matrix: Any) -> list[Any]:
-    rows = matrix.tocsr()
-    is_array = isinstance(matrix, sp.sparray)
+    rows, is_array = matrix.tocsr(), type(matrix).__name__.endswith("array")
     return [rows.data, rows.indices, rows.indptr, rows.shape, matrix.format, is_array]
 
 
 def _sparse(data: Any, indices: Any, indptr: Any, shape: Any, layout: str, is_array: bool) -> Any:
+    import scipy.sparse as sp
+
     rows = (sp.csr_array if is_array else sp.csr_matrix)((data, indices, indptr), shape=shape)
     rows.check_format(full_check=True)  # SciPy's compiled code trusts the indices
     return rows.asformat(layout)
 
 
-def _arrow_fields(column: Any) -> list[Any]:
-    """Arrow's own stream, because pandas cannot read back the name of every Arrow type."""
-    table, sink = pa.table({"cells": column}), pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as stream:
+def _stream(table: pa.Table) -> np.ndarray:
+    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as stream:
         stream.write_table(table)
-    return [np.frombuffer(sink.getvalue(), np.uint8)]
+    return np.frombuffer(sink.getvalue(), np.uint8)
 
 
-def _arrow(stream: np.ndarray) -> Any:
+def _table(stream: np.ndarray) -> pa.Table:
     table = pa.ipc.open_stream(stream.tobytes()).read_all()
     table.validate(full=True)  # Arrow's compiled code trusts the offsets
-    return pd.arrays.ArrowExtensionArray(table["cells"])
+    return table
+
+
+def _other_frame_fields(native: Any) -> list[Any]:
+    rows = nw.from_native(native, eager_only=True, allow_series=True)
+    frame = rows.to_frame() if isinstance(rows, nw.Series) else rows
+    return [_stream(frame.to_arrow()), frame.implementation.value, frame is not rows]
+
+
+def _other_frame(stream: np.ndarray, library: Any, is_column: bool) -> Any:
+    frame = nw.from_arrow(_table(stream), backend=library)
+    return (frame[:, 0] if is_column else frame).to_native()
 
 
 def _cells(column: pd.Series | pd.Index) -> Any:
@@ -86,7 +64,7 @@ def _cells(column: pd.Series | pd.Index) -> Any:
 
 
 def _series(cells: Any, index: pd.Index | None = None, name: Any = None) -> pd.Series:
-    return pd.Series(cells, index, dtype=cells.dtype, name=name)
+    return pd.Series(cells, index, dtype=cells.dtype, name=name, copy=False)
 
 
 def _frame_fields(frame: pd.DataFrame) -> list[Any]:
@@ -103,68 +81,128 @@ def _frame(cells: Any, index: pd.Index, columns: pd.Index) -> pd.DataFrame:
     return frame.set_axis(index).set_axis(columns, axis=1)
 
 
+def _zone_fields(zone: Any) -> list[Any]:
+    """A zone's name or offset. The library is kept, since pandas tells their zones apart."""
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None)
+    name = name or getattr(zone, "_filename", "").rpartition("zoneinfo/")[2]
+    if isinstance(zone, tz.tzlocal) or not (name or zone.utcoffset(None) is not None):
+        return [None, isinstance(zone, tz.tzlocal)]
+    return [name or zone.utcoffset(None), type(zone).__module__.startswith("dateutil.")]
+
+
+def _zone(known_by: Any, is_dateutil: bool) -> Any:
+    if not isinstance(known_by, str):
+        return tz.tzlocal() if known_by is None and is_dateutil else dt.timezone(known_by)
+    zone = ZoneInfo(known_by)  # unlike dateutil, it opens nothing outside the zone database
+    return tz.gettz(known_by) if is_dateutil else zone
+
+
+def _in_zone(utc: Any, zone: Any) -> Any:
+    return utc if zone is None else utc.tz_localize("UTC").tz_convert(zone)
+
+
+def _clock(tag: str, cls: Any) -> Codec:
+    return of_type(
+        tag,
+        cls,
+        lambda clock: [clock.replace(tzinfo=None).isoformat(), clock.tzinfo, clock.fold],
+        lambda text, zone, fold: cls.fromisoformat(text).replace(tzinfo=zone, fold=fold),
+    )
+
+
+def _steps(part: Any) -> list[Any]:
+    return [part.start, part.stop, part.step]
+
+
 # The first that accepts a value stores it, so subclasses come before their bases.
 VALUE_CODECS = [
+    of_type("scalar", np.generic, _scalar_fields, lambda item, dtype: np.array(item, dtype)[()]),
+    of_type("masked", np.ma.MaskedArray, lambda array: [array.data, array.mask]),
     Codec(
-        "array", lambda value: type(value) in (np.ndarray, np.memmap), _pack_array, _unpack_array
+        "cells",
+        lambda value: type(value) is np.ndarray and value.dtype.kind in "OT",
+        lambda array: [array.ravel().tolist(), array.shape],
+        lambda cells, shape: np.fromiter(cells, dtype=object).reshape(shape),
     ),
-    _by_fields("scalar", np.generic, _scalar_fields, lambda item, dtype: np.array(item, dtype)[()]),
-    _by_fields("sparse", sp.sparray | sp.spmatrix, _sparse_fields, _sparse),
-    _by_fields("frame", pd.DataFrame, _frame_fields, _frame),
-    _by_fields("series", pd.Series, lambda one: [_cells(one), one.index, one.name], _series),
-    _by_fields(
+    of_type("path", PurePath, lambda path: [str(path)], Path),
+    of_type("frame", pd.DataFrame, _frame_fields, _frame),
+    of_type("series", pd.Series, lambda one: [_cells(one), one.index, one.name], _series),
+    of_type(
         "range_index",
         pd.RangeIndex,
-        lambda index: [index.start, index.stop, index.step, index.name],
+        lambda index: [*_steps(index), index.name],
         lambda start, stop, step, name: pd.RangeIndex(start, stop, step, name=name),
     ),
-    _by_fields(
+    of_type(
         "multi_index",
         pd.MultiIndex,
         lambda index: [index.get_level_values(level) for level in range(index.nlevels)],
         lambda *levels: pd.MultiIndex.from_arrays(levels),
     ),
-    _by_fields(
+    of_type(
         "index",
         pd.Index,
         lambda index: [_cells(index), index.name],
-        lambda cells, name: pd.Index(cells, dtype=cells.dtype, name=name),
+        lambda cells, name: pd.Index(cells, dtype=cells.dtype, name=name, tupleize_cols=False),
     ),
-    _by_fields(
+    of_type(
         "categorical",
         pd.Categorical,
         lambda column: [column.codes, column.categories, column.ordered],
         pd.Categorical.from_codes,
     ),
-    replace(
-        _by_fields("arrow", pd.arrays.ArrowExtensionArray, _arrow_fields, _arrow),
-        accepts=lambda value: type(value) is pd.arrays.ArrowExtensionArray,  # not pandas' text
+    of_type(
+        "times",
+        pd.arrays.DatetimeArray,
+        lambda times: [times.to_numpy(f"datetime64[{times.unit}]"), times.tz],
+        lambda utc, zone: _in_zone(pd.array(utc), zone),
     ),
-    _by_fields(
-        "pandas_array",
-        pd.api.extensions.ExtensionArray,
-        lambda column: [list(column), str(column.dtype)],
-        pd.array,
+    Codec(
+        "arrow",
+        lambda value: type(value) is pd.arrays.ArrowExtensionArray,  # not pandas' own text
+        lambda column: [_stream(pa.table({"cells": column}))],
+        lambda stream: pd.arrays.ArrowExtensionArray(_table(stream)["cells"]),
     ),
-    _by_fields("missing", type(pd.NA), lambda _: [], lambda: pd.NA),
-    _by_fields("missing_time", type(pd.NaT), lambda _: [], lambda: pd.NaT),
-    _by_fields("period", pd.Period, lambda period: [str(period), period.freqstr], pd.Period),
-    _by_fields("interval", pd.Interval, lambda at: [at.left, at.right, at.closed], pd.Interval),
-    _by_fields("slice", slice, lambda part: [part.start, part.stop, part.step], slice),
-    _by_fields("range", range, lambda part: [part.start, part.stop, part.step], range),
-    _as_text("timestamp", pd.Timestamp, pd.Timestamp),
-    _as_text("datetime", datetime.datetime, datetime.datetime.fromisoformat),
-    _as_text("date", datetime.date, datetime.date.fromisoformat),
-    _as_text("time", datetime.time, datetime.time.fromisoformat),
-    _as_text("duration", datetime.timedelta, pd.Timedelta, lambda span: str(pd.Timedelta(span))),
-    _as_text("decimal", Decimal, Decimal),
-    _as_text("bytes", bytes, bytes.fromhex, bytes.hex),
-    _as_text("path", PurePath, Path),
-    _as_text("dtype", np.dtype, np.dtype, lambda dtype: dtype.str),
+    of_type(
+        "pandas_array", pd.api.extensions.ExtensionArray, lambda a: [a.tolist(), a.dtype], pd.array
+    ),
+    of_type("sparse_dtype", pd.SparseDtype, lambda dtype: [dtype.subtype, dtype.fill_value]),
+    of_type("interval_dtype", pd.IntervalDtype, lambda dtype: [dtype.subtype, dtype.closed]),
+    of_type("times_dtype", pd.DatetimeTZDtype, lambda dtype: [dtype.unit, dtype.tz]),
+    of_type("category_dtype", pd.CategoricalDtype, lambda dtype: [dtype.categories, dtype.ordered]),
+    of_type("text_dtype", pd.StringDtype, lambda dtype: [dtype.storage, dtype.na_value]),
+    of_type(
+        "dtype",
+        np.dtype | pd.api.extensions.ExtensionDtype,
+        lambda dtype: [dtype.str if isinstance(dtype, np.dtype) else dtype.name],
+        pd.api.types.pandas_dtype,
+    ),
+    of_type("missing", type(pd.NA), lambda _: [], lambda: pd.NA),
+    of_type("missing_time", type(pd.NaT), lambda _: [], lambda: pd.NaT),
+    of_type("period", pd.Period, lambda period: [str(period), period.freqstr]),
+    of_type("interval", pd.Interval, lambda span: [span.left, span.right, span.closed]),
+    of_type("zone", dt.tzinfo, _zone_fields, _zone),
+    of_type(
+        "timestamp",
+        pd.Timestamp,
+        lambda stamp: [stamp.asm8, stamp.tz],
+        lambda utc, zone: _in_zone(pd.Timestamp(utc), zone),
+    ),
+    _clock("datetime", dt.datetime),
+    _clock("time", dt.time),
+    of_type("date", dt.date, lambda day: [day.year, day.month, day.day]),
+    of_type("duration", pd.Timedelta, lambda span: [span.asm8]),
+    of_type("timedelta", dt.timedelta, lambda span: [span.days, span.seconds, span.microseconds]),
+    of_type("decimal", Decimal, lambda number: [str(number)]),
+    of_type("bytes", bytes, lambda content: [content.hex()], bytes.fromhex),
+    of_type("slice", slice, _steps),
+    of_type("range", range, _steps),
     Codec(
         "scalar_type",
         lambda value: isinstance(value, type) and value in np.sctypeDict.values(),
-        lambda value, _: {"text": np.dtype(value).str},
-        lambda node, _: np.dtype(node["text"]).type,
+        lambda cls: [np.dtype(cls).str],
+        lambda text: np.dtype(text).type,
     ),
+    Codec("sparse", is_sparse, _sparse_fields, _sparse, True),
+    Codec("other_frame", is_other_frame, _other_frame_fields, _other_frame, True),
 ]

@@ -59,6 +59,7 @@ FRAME = pd.DataFrame(
     },
     index=np.arange(120) // 2,
 )
+LINEAR = "torch.nn.modules.linear.Linear"
 SPARSE = sp.random(120, 600, density=0.05, format="csr", random_state=0)
 
 
@@ -290,8 +291,8 @@ def test_a_full_disk_leaves_the_old_file_and_no_other(path, monkeypatch):
 
 def test_a_newer_file(path):
     save(VAE(), path)
-    rewrite(path, "manifest.json", lambda text: json.dumps(json.loads(text) | {"version": 2}))
-    with pytest.raises(ValueError, match="format 2, from a newer.*Upgrade"):
+    rewrite(path, "manifest.json", lambda text: json.dumps(json.loads(text) | {"version": 3}))
+    with pytest.raises(ValueError, match="format 3, from a newer.*Upgrade"):
         load(path)
 
 
@@ -308,17 +309,21 @@ def test_a_cut_or_changed_file(path):
 def test_a_file_that_unpacks_too_far(path):
     save(VAE(), path)
     rewrite(path, "arrays/0.npy", lambda _: bytes(10**7), zipfile.ZIP_DEFLATED)
-    with pytest.raises(ValueError, match="over the limit of 100 times its size"):
+    with pytest.raises(ValueError, match="over 100 times its size"):
         load(path)
 
 
 @pytest.mark.parametrize(
     "node",
     [
-        {"kind": "name", "name": "builtins.print"},
-        {"kind": "object", "class": "tempfile.TemporaryDirectory", "attributes": {}},
-        {"kind": "object", "class": "ofal_sklearn.encoders.image_embedder.Path", "attributes": {}},
-        {"kind": "layer", "class": "torch.nn.modules.linear.Linear", "attributes": {"eval": 1}},
+        {"kind": "name", "fields": ["builtins.print"]},
+        {"kind": "partial", "fields": ["builtins.print", [], {"named": {}}]},
+        {"kind": "library_object", "fields": ["tempfile.TemporaryDirectory", {"named": {}}]},
+        {"kind": "library_object", "fields": ["sklearn.pipeline.Memory", {"named": {}}]},
+        {"kind": "library_object", "fields": [LINEAR, {"named": {"eval": 1}}]},
+        {"kind": "zone", "fields": ["../zone", True]},
+        {"kind": "no_such_kind", "fields": []},
+        {"kind": "path", "fields": [{"ref": 0}]},
     ],
 )
 def test_a_file_cannot_name_other_code(node, path):
