@@ -1,91 +1,70 @@
 """One self-contained HTML page for labelling the rows of a to-do file with the keyboard."""
 
-import hashlib
 import os
-from collections.abc import Iterable, Sequence
+import secrets
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from ofal_sklearn.data.images import infer_value_range, open_image
 from ofal_sklearn.files.dataset import Dataset
 from ofal_sklearn.files.spelling import CANNOT_TELL
 from ofal_sklearn.files.spreadsheet_csv import FORMULA_PATTERN
-from ofal_sklearn.files.todo import ID, LABEL, OWN_COLUMNS, ROW_KEY, todo_table
+from ofal_sklearn.files.todo import LABEL, OWN_COLUMNS, ROW_KEY
 from ofal_sklearn.pages.rendering import data_uri, write_page
-
-_PICTURE_SIDE = 720
+from ofal_sklearn.pages.rows import PICTURE_SIDE, RowViews
 
 
 def write_labelling_page(
     path: str | os.PathLike[str],
     dataset: Dataset,
-    rows: Iterable[int],
+    todo: pd.DataFrame,
     project_id: str,
     classes: Sequence[str] | None = None,
     *,
     csv_name: str | None = None,
 ) -> None:
-    """Write a page that shows each row, takes its label, and saves the to-do CSV filled in.
+    """Write a page that shows each row, takes its label, and downloads the to-do CSV filled in.
 
-    The page needs no server and no connection. Answers are kept in the browser's storage, so
-    they outlast a reload. `read_answers` reads the file that it saves.
+    The page needs no server and no connection. Answers are kept in the browser's storage, so they
+    outlast a reload and the next query.
 
     Parameters
     ----------
     path : path
         The HTML file to write.
     dataset : Dataset
-    rows : iterable of int
-        Positions in `dataset`, in the order to ask them.
+    todo : DataFrame
+        The to-do table, indexed by position in `dataset`, in the order to ask its rows.
     project_id : str
-        As given to `write_todo`.
+        Pages of one project share their answers.
     classes : sequence of str, optional
-        The classes to offer, by default those of `dataset`. The user can add more.
+        The classes to offer, in the order that they take keys. By default those of `dataset`.
     csv_name : str, optional
         The name that the answers are saved under. By default the page's own, ending in ``.csv``.
     """
-    rows = [int(row) for row in rows]
-    if not rows:
-        raise ValueError("rows is empty, so there is nothing to label. Pass at least one row.")
-    todo = todo_table(dataset, rows, project_id)
-    context = todo.drop(columns=list(OWN_COLUMNS)).to_dict("index")
-    items = [
-        {"id": todo.at[position, ID], "picture": picture, "cells": context[position]}
-        for position, picture in enumerate(_pictures(dataset, rows))
-    ]
+    if todo.empty:
+        raise ValueError("todo is empty, so there is nothing to label. Pass at least one row.")
+    views, items = RowViews(dataset), []
+    for row, line in zip(todo.index, todo[list(OWN_COLUMNS)].to_dict("records"), strict=True):
+        picture = data_uri(views.picture(row), PICTURE_SIDE) if views.has_pictures else None
+        items.append(views.view(row) | {"picture": picture, "key": line[ROW_KEY], "line": line})
+    nonce = secrets.token_urlsafe()
     write_page(
         path,
-        "labelling.html",
-        title=dataset.path.name or dataset.path.resolve().name,
-        items=items,
-        id_prefix="" if dataset.schema.kind == "images" else "Row ",
+        "offline/page.html",
+        title=dataset.path.resolve().name,
+        nonce=nonce,
         task={
-            "storageKey": _storage_key(todo, project_id),
+            "pageId": nonce,
+            "storageKey": f"ofal-{project_id}",
             "csvName": csv_name or Path(path).with_suffix(".csv").name,
+            "items": items,
             "header": list(todo.columns),
             "rows": todo.to_numpy().tolist(),
             "labelPosition": todo.columns.get_loc(LABEL),
-            "classes": [
-                str(name) for name in (dataset.schema.classes if classes is None else classes)
-            ],
+            "classes": list(dataset.schema.classes if classes is None else classes),
             "cannotTell": CANNOT_TELL,
             "formulaPattern": FORMULA_PATTERN,
         },
     )
-
-
-def _pictures(dataset: Dataset, rows: list[int]) -> list[str | None]:
-    if dataset.schema.kind != "images" and dataset.X.ndim == 2:
-        return [None] * len(rows)
-    images = [dataset.X[row] for row in rows]
-    value_range = infer_value_range(images)
-    return [
-        data_uri(open_image(image, value_range, _PICTURE_SIDE), _PICTURE_SIDE) for image in images
-    ]
-
-
-def _storage_key(todo: pd.DataFrame, project_id: str) -> str:
-    # Each query overwrites the same file, and must not show the answers to the one before.
-    batch = " ".join([project_id, *todo[ROW_KEY]])
-    return f"ofal-{hashlib.sha256(batch.encode()).hexdigest()[:24]}"

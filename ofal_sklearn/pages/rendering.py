@@ -1,4 +1,4 @@
-"""What the offline HTML pages share: escaped templates and pictures carried inside the page."""
+"""What the HTML pages share: escaped templates and pictures carried inside the page."""
 
 import base64
 import io
@@ -22,9 +22,14 @@ _TEMPLATES = jinja2.Environment(
 _MAX_LOSSLESS_SIDE = 128
 
 
+def render_page(template: str, **values: Any) -> str:
+    """Fill a template from ``templates/`` with `values`, escaping them."""
+    return _TEMPLATES.get_template(template).render(values)
+
+
 def write_page(path: str | os.PathLike[str] | TextIO, template: str, **values: Any) -> None:
-    """Fill a template from ``templates/`` with `values`, escaping them, and write the page."""
-    page = _TEMPLATES.get_template(template).render(values)
+    """Write what `render_page` gives to a file or a stream."""
+    page = render_page(template, **values)
     if not isinstance(path, str | os.PathLike):
         path.write(page)
         return
@@ -40,7 +45,13 @@ def data_uri(picture: Image.Image, max_side: int = 720) -> str:
     """Encode an RGB picture, shrunk to fit `max_side`, as the ``src`` of an ``<img>``."""
     picture = picture.copy()
     picture.thumbnail((max_side, max_side))
+    encoded, media_type = encode_picture(picture)
+    return f"data:{media_type};base64,{base64.b64encode(encoded).decode()}"
+
+
+def encode_picture(picture: Image.Image) -> tuple[bytes, str]:
+    """The bytes of an RGB picture in a format that browsers show, and their media type."""
     image_format = "png" if max(picture.size) <= _MAX_LOSSLESS_SIDE else "jpeg"
     encoded = io.BytesIO()
     picture.save(encoded, image_format, quality=85)
-    return f"data:image/{image_format};base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    return encoded.getvalue(), f"image/{image_format}"

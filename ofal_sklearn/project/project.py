@@ -179,7 +179,7 @@ class Project:
             write_csv(table, out)
         if isinstance(out, Path):
             page = out.with_suffix(".html")
-            write_labelling_page(page, dataset, rows, work.id, work.classes, csv_name=out.name)
+            write_labelling_page(page, dataset, table, work.id, work.classes, csv_name=out.name)
         return table
 
     def teach(
