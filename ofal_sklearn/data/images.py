@@ -2,25 +2,48 @@
 
 import hashlib
 import os
+import re
 import warnings
-from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageFile
+from pillow_heif import register_heif_opener
+
+register_heif_opener()
 
 #: The largest image that is opened. Decoded as RGB, it takes about 700 MB.
 MAX_PIXELS = 175_000_000
 
 #: A path, a PIL image, or an array or tensor of shape (h, w), (c, h, w) or (h, w, c).
 ImageSource: TypeAlias = Any
-#: The values of an array that stand for black and for white.
+#: The values of an array, or of a file of more than 8 bits a channel, that are black and white.
 ValueRange: TypeAlias = tuple[float, float]
 
 _MAX_CHANNELS = 4
-# Pillow's decoders report a damaged file with any of these.
-_DECODING_ERRORS = (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError)
+_NEVER_DEEP = (".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".heic")
+_DEEP_COLOUR = re.compile(r"(RGB[AX]?;16)([BLN])")
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+class FileFacts(NamedTuple):
+    """What an image file holds."""
+
+    format: str | None
+    n_pages: int
+    extremes: ValueRange | None  # the lowest and highest value, if it is deep
+    digest: bytes
 
 
 class UnreadableImageError(ValueError):
@@ -53,17 +76,24 @@ def list_images(X: Any) -> Sequence[ImageSource]:
 
 
 def infer_value_range(images: Iterable[ImageSource]) -> ValueRange | None:
-    """Tell which values of the arrays among `images` are black and white; None without arrays.
+    """Tell which values are black and white in the arrays, or else the deep pictures, given.
 
-    Only the values count, so the same pixels give the same range in every dtype.
+    Only the values count, so the same pixels give the same range in every dtype. Without arrays
+    and pictures of more than 8 bits a channel, there is none.
     """
-    low, high = np.inf, -np.inf
+    of_arrays, pictures = [], []
     for position, image in enumerate(images):
-        if not isinstance(image, str | os.PathLike | Image.Image):
-            pixels = _channels_last(image, f"X[{position}]")
-            low, high = min(low, float(pixels.min())), max(high, float(pixels.max()))
-    if low > high:
-        return None
+        if isinstance(image, str | os.PathLike | Image.Image):
+            pictures.append(image)
+        else:
+            of_arrays += _extremes(_channels_last(image, f"X[{position}]")) or ()
+    if of_arrays:
+        return range_of_arrays(min(of_arrays), max(of_arrays))
+    return range_of_files(map(_extremes_if_deep, pictures))
+
+
+def range_of_arrays(low: float, high: float) -> ValueRange:
+    """Black and white for arrays whose values go from `low` to `high`."""
     if low >= 0 and high <= 1:
         return 0.0, 1.0
     # A set that never reaches a quarter of 255 is on a smaller scale, like the 0-16 digits.
@@ -72,17 +102,42 @@ def infer_value_range(images: Iterable[ImageSource]) -> ValueRange | None:
     return min(low, 0.0), max(high, 0.0)
 
 
+def range_of_files(extremes: Iterable[ValueRange | None]) -> ValueRange | None:
+    """Black and white for deep pictures, from the lowest and highest value of each."""
+    values = [value for span in extremes if span for value in span]
+    if not values:
+        return None
+    low, high = min(values), max(values)
+    if high > low > high / 2:  # temperatures and heights lie far from zero
+        return low, high
+    for white in (1.0, 255.0, 65535.0):
+        if low >= 0 and white / 4 <= high <= white:
+            return 0.0, white
+    return min(low, 0.0), high if high > min(low, 0.0) else high + 1
+
+
+def inspect_file(path: str | os.PathLike[str]) -> FileFacts:
+    """Decode a file, to see what it holds. Raises `UnreadableImageError`."""
+    with _opened(path) as image:
+        image.draft(None, (1, 1))
+        extremes = _extremes(_deep_pixels(image, path))
+        image.load()  # only decoding shows that a file was cut short
+        # The further frames of a camera's JPEG are previews.
+        n_pages = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+        return FileFacts(image.format, n_pages, extremes, content_digest(path))
+
+
 def open_image(
     source: ImageSource, value_range: ValueRange | None = None, min_side: int | None = None
 ) -> Image.Image:
-    """Decode one image to upright 8-bit RGB, with transparent parts on white.
+    """Decode one image to upright 8-bit RGB, with transparent parts on white, or on black.
 
     Parameters
     ----------
     source : path, PIL image or array
         An array has shape (h, w), (c, h, w) or (h, w, c), with one to four channels.
     value_range : (float, float), optional
-        The values of an array that are black and white. By default, inferred from the array.
+        Black and white in an array or a deep picture. By default, inferred from this one.
     min_side : int, optional
         Lets a large JPEG be decoded at a fraction of its size, no smaller than this.
 
@@ -96,11 +151,14 @@ def open_image(
         If the image cannot be decoded or has more than `MAX_PIXELS` pixels.
     """
     if isinstance(source, str | os.PathLike):
-        return _open_file(source, min_side)
+        with _opened(source) as image:
+            if min_side is not None:
+                image.draft(None, (min_side, min_side))
+            return _upright_rgb(image, value_range, source)
     if isinstance(source, Image.Image):
         _check_size(source.width, source.height)
-        return _to_rgb(ImageOps.exif_transpose(source))
-    return _to_rgb(_from_array(source, value_range))
+        return _upright_rgb(source, value_range)
+    return _to_rgb(_from_array(_channels_last(source, "An image"), value_range))
 
 
 def content_digest(source: ImageSource, value_range: ValueRange | None = None) -> bytes:
@@ -115,22 +173,18 @@ def content_digest(source: ImageSource, value_range: ValueRange | None = None) -
     return hashlib.sha256(repr(picture.size).encode() + picture.tobytes()).digest()
 
 
-def _open_file(path: str | os.PathLike[str], min_side: int | None) -> Image.Image:
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[ImageFile.ImageFile]:
     try:
-        # Pillow warns well below MAX_PIXELS, at sizes that phone cameras produce.
-        with (
-            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            Image.open(path) as image,
-        ):
+        # Pillow warns of odd tags, and of sizes that phone cameras produce.
+        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
             _check_size(image.width, image.height)
-            if min_side is not None:
-                image.draft(None, (min_side, min_side))
-            return _to_rgb(ImageOps.exif_transpose(image))
+            yield image
     except Image.UnidentifiedImageError as error:
         raise UnreadableImageError(path, "not an image in a known format") from error
-    except _DECODING_ERRORS as error:
+    except Exception as error:  # a damaged file can make Pillow's decoders raise anything
         reason = getattr(error, "strerror", None) or str(error)
-        raise UnreadableImageError(path, reason.rstrip(".")) from error
+        raise UnreadableImageError(path, reason.strip().rstrip(".")) from error
 
 
 def _check_size(width: int, height: int) -> None:
@@ -141,21 +195,69 @@ def _check_size(width: int, height: int) -> None:
         )
 
 
+def _upright_rgb(
+    image: Image.Image, value_range: ValueRange | None, path: Any = None
+) -> Image.Image:
+    pixels = _deep_pixels(image, path)
+    if pixels is None:
+        picture = _to_rgb(image)
+    else:  # Pillow's own conversion clips deep pixels at 255 instead of scaling them
+        picture = _from_array(pixels, value_range or range_of_files([_extremes(pixels)]))
+        if image.mode == "RGBA":
+            picture.putalpha(image.getchannel("A"))
+        picture = _to_rgb(picture)
+    # ImageOps.exif_transpose also writes the other tags again, and fails on one of a wrong type.
+    turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return picture if turn is None else picture.transpose(turn)
+
+
+def _deep_pixels(image: Any, path: Any = None) -> np.ndarray | None:
+    """The grey or colour values of a picture of more than 8 bits a channel, and else None."""
+    if image.mode in ("I", "F") or image.mode.startswith("I;16"):
+        return _channels_last(np.asarray(image), "The picture")
+    if path is None or not image.tile or not _DEEP_COLOUR.search(str(image.tile[0].args)):
+        return None
+    # Pillow keeps the upper byte of 16-bit colour. Told the other byte order, it keeps the lower.
+    with Image.open(path) as lower:
+        lower.tile = [tile._replace(args=_swap_byte_order(tile.args)) for tile in lower.tile]
+        return (256 * np.asarray(image, np.uint16) + np.asarray(lower))[..., :3]
+
+
+def _swap_byte_order(args: Any) -> Any:
+    if isinstance(args, tuple):
+        return (_swap_byte_order(args[0]), *args[1:])
+    return _DEEP_COLOUR.sub(lambda mode: mode[1] + ("L" if mode[2] == "B" else "B"), args)
+
+
+def _extremes_if_deep(source: ImageSource) -> ValueRange | None:
+    if isinstance(source, Image.Image):
+        return _extremes(_deep_pixels(source))
+    if os.fspath(source).lower().endswith(_NEVER_DEEP):
+        return None
+    with _opened(source) as image:
+        return _extremes(_deep_pixels(image, source))
+
+
+def _extremes(pixels: np.ndarray | None) -> ValueRange | None:
+    return None if pixels is None else (float(pixels.min()), float(pixels.max()))
+
+
 def _to_rgb(image: Image.Image) -> Image.Image:
-    # Pillow's own conversion clips deep pixels at 255 instead of scaling them.
-    if image.mode.startswith("I;16"):
-        image = _from_array(np.asarray(image), (0, 65535))
-    elif image.mode in ("I", "F"):
-        image = _from_array(np.asarray(image), None)
-    if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
-    return image.convert("RGB")
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    image = image.convert("RGBA")
+    alpha, grey = np.asarray(image.getchannel("A")), np.asarray(image.convert("L"))
+    # A fourth band that is empty, or graded all over like infrared, is no transparency.
+    is_graded = np.mean((alpha > 0) & (alpha < 255)) > 0.9 and np.ptp(grey) > 0
+    if not alpha.any() or is_graded:
+        return image.convert("RGB")
+    is_light = grey[alpha > alpha.max() // 2].mean() > 224
+    background = Image.new("RGBA", image.size, "black" if is_light else "white")
+    return Image.alpha_composite(background, image).convert("RGB")
 
 
-def _from_array(array: ImageSource, value_range: ValueRange | None) -> Image.Image:
-    pixels = _channels_last(array, "An image")
-    black, white = value_range or infer_value_range([pixels]) or (0, 255)
+def _from_array(pixels: np.ndarray, value_range: ValueRange | None) -> Image.Image:
+    black, white = value_range or range_of_arrays(float(pixels.min()), float(pixels.max()))
     if pixels.dtype != np.uint8 or (black, white) != (0, 255):
         levels = (pixels.astype(np.float32) - black) * (255 / (white - black))
         pixels = levels.round().clip(0, 255).astype(np.uint8)

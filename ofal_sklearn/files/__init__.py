@@ -1,1 +1,1 @@
-"""Tables, image folders and archives as people save them, and the CSV files written back."""
+"""Tables, folders and archives as people save them, and the CSV files written back."""

@@ -1,157 +1,135 @@
-"""Give the columns of a table their types: numbers, dates or text."""
+"""Give the columns of a table their types, and their cells the values of those types."""
 
+import re
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from ofal_sklearn.files.dataset import ColumnType, ReadOptions
+from ofal_sklearn.files import parsing as cell
+from ofal_sklearn.files.dataset import ColumnType
 from ofal_sklearn.files.errors import DataFileError
-from ofal_sklearn.files.formats import Grid
-from ofal_sklearn.files.numbers import Numbers, parse_numbers
-from ofal_sklearn.files.spelling import fold
+from ofal_sklearn.files.formats import DAY_MS, UNIX_DAY
+from ofal_sklearn.files.grid import Grid
+from ofal_sklearn.files.reading import Reading
+from ofal_sklearn.files.spelling import fold, tidy
 
-# Among numbers and dates these mean "no value". In a column of text, "NA" is Namibia.
-_NO_VALUE = (
-    r"(?i)|-+|\?|\.|n/?a|n\.a\.|-?nan|nat|null|none|missing|unknown|<na>"
-    r"|#(?:n/a|div/0!|value!|ref!|num!|name\?|null!)"
-)
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_YEAR_LAST = r"(\d{1,2})([./-])(\d{1,2})[./-](?:\d{4}|\d{2})"
-_DATE = (
-    rf"(?:\d{{4}}[./-]\d{{1,2}}[./-]\d{{1,2}}|{_YEAR_LAST}"
-    rf"|\d{{1,2}}[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d{{1,2}},? \d{{4}})(?:[ T]\d.*)?"
-)
-# Counting from the spreadsheets' day zero, a date that lost its format keeps its value.
-_DAY_ZERO = pd.Timestamp("1899-12-30", tz="UTC")
 # Up to this share, words among numbers are slips to be corrected. More of them make the column a
 # category, and sooner among a few levels (2, 3, "5 or more") than among measurements.
-_SLIPS_AMONG_LEVELS = 0.01
-_SLIPS_AMONG_MEASUREMENTS = 0.1
-_MAX_LEVELS = 20
+_SLIPS_AMONG_LEVELS, _SLIPS_AMONG_MEASUREMENTS, _MAX_LEVELS = 0.01, 0.1, 20
 
 
-def convert_columns(
-    grid: Grid, wanted: Mapping[str, ColumnType | None], options: ReadOptions
-) -> tuple[pd.DataFrame, dict[str, ColumnType]]:
-    """Convert columns of text to features.
+class Columns:
+    """The columns of a grid, by position."""
 
-    Parameters
-    ----------
-    grid : Grid
-    wanted : mapping
-        The columns to convert, each with its type, or None to infer it.
-    options : ReadOptions
+    def __init__(self, reading: Reading, grid: Grid) -> None:
+        self.reading, self.grid, self.kinds = reading, grid, grid.kinds[grid.at]
+        self.counts = np.stack([(self.kinds == k).sum(0) for k in range(cell.WORD + 1)], 1).tolist()
+        self.distinct = cache(self._distinct)
 
-    Returns
-    -------
-    X : DataFrame
-    types : dict
-        The type of each column.
-    """
-    cells = grid.cells
-    stored = {} if grid.stored_as_number is None else grid.stored_as_number
-    numbers = {
-        name: parse_numbers(cells[name], stored.get(name))
-        for name in wanted
-        if wanted[name] != "text"
-    }
-    types = {name: wanted[name] or _infer_type(cells[name], numbers[name]) for name in wanted}
-    table_marks = frozenset().union(
-        *(numbers[name].decimal_marks for name in types if types[name] == "number")
-    )
-    X = {}
-    for name, column_type in types.items():
-        if column_type == "text":
-            folded = {cell: fold(cell) or np.nan for cell in cells[name].unique()}
-            X[name] = cells[name].map(folded).astype(object)
-            continue
-        values = _settle_ambiguous(grid, name, numbers[name], table_marks, options.decimal)
-        if column_type == "date":
-            values = _parse_dates(grid, name, options.day_first).fillna(values)
-        _refuse_unreadable(grid, name, values, column_type, is_inferred=wanted[name] is None)
-        X[name] = values
-    return pd.DataFrame(X).reset_index(drop=True), types
+    def _distinct(self, column: int) -> tuple[list[str], np.ndarray]:
+        """The different cells, and which of them each row has."""
+        encoded = self.grid.text.take(self.grid.at[:, column]).dictionary_encode()
+        cells = encoded.dictionary.to_numpy(zero_copy_only=False).tolist()
+        return cells, np.asarray(encoded.indices)
 
+    def apparent_type(self, column: int) -> ColumnType:
+        """The type that most cells have, taking any words for categories."""
+        counts = self.counts[column]
+        n_numbers, (n_dates, n_times, n_words) = sum(counts[cell.NUMBER : -3]), counts[-3:]
+        n_values = n_numbers + n_dates + n_times
+        if n_words >= n_values:
+            return "text"
+        if n_words > max(1, _SLIPS_AMONG_LEVELS * n_values) and (
+            n_words > _SLIPS_AMONG_MEASUREMENTS * n_values
+            or len(self.distinct(column)[0]) <= _MAX_LEVELS
+        ):
+            return "text"
+        return "time" if 2 * n_times >= n_values else "date" if n_dates >= n_numbers else "number"
 
-def _infer_type(cells: pd.Series, numbers: Numbers) -> ColumnType:
-    n_numbers = numbers.values.notna().sum()
-    others = cells[numbers.values.isna()]
-    others = others[~others.str.fullmatch(_NO_VALUE)]
-    n_dates = others.str.fullmatch(_DATE).sum()
-    n_words = len(others) - n_dates
-    n_values = n_numbers + n_dates
-    share = _SLIPS_AMONG_LEVELS if cells.nunique() <= _MAX_LEVELS else _SLIPS_AMONG_MEASUREMENTS
-    if n_words > max(1, share * n_values) or n_words >= n_values:
-        return "text"
-    return "date" if n_dates >= n_numbers else "number"
+    def convert(self, types: Mapping[int, ColumnType], keep_case: bool) -> pd.DataFrame:
+        """The columns of `types` as features, named by position."""
+        amounts = [column for column in types if "text" not in types[column]]
+        values = self.grid.values[self.grid.at[:, amounts]]
+        marks = set().union(*(self._marks(c) for c in amounts if types[c] == "number"))
+        if decimal := self.reading.options.decimal or (len(marks) == 1 and min(marks)):
+            self.reading.found["decimal"] = decimal
+        for column, numbers in zip(amounts, values.T, strict=True):
+            counts, kind = self.counts[column], types[column]
+            if counts[cell.MAYBE_POINT] or counts[cell.MAYBE_COMMA]:
+                self._settle_thousands(column, numbers, marks)
+            if kind == "date" and counts[cell.DATE]:
+                self._read_dates(column, numbers)
+            if kind != "time" and counts[cell.TIME]:
+                numbers[self.kinds[:, column] == cell.TIME] = np.nan
+        is_wrong = ~np.isfinite(values) & (self.kinds[:, amounts] > cell.NO_VALUE)
+        for at, row in np.argwhere(is_wrong.T)[:1]:
+            expected = "finite number" if np.isinf(values[row, at]) else types[amounts[at]]
+            other = "" if self.reading.like else ", or name the column with --text or --show"
+            remedy = f"Correct or empty the cell{other}."
+            raise self.error(row, amounts[at], f"is not a {expected}", remedy)
 
+        texts = [column for column in types if "text" in types[column]]
+        words = np.empty((len(values), len(texts)), dtype=object)
+        for at, column in enumerate(texts):
+            (cells, codes), is_free = self.distinct(column), types[column] == "free text"
+            spelled = map(tidy if is_free or keep_case else fold, cells)
+            empty = "" if is_free else np.nan
+            words[:, at] = np.array([text or empty for text in spelled], dtype=object)[codes]
+        parts = [pd.DataFrame(values, None, amounts), pd.DataFrame(words, None, texts, object)]
+        return pd.concat(parts, axis=1)[list(types)]
 
-def _settle_ambiguous(
-    grid: Grid, name: str, numbers: Numbers, table_marks: frozenset[str], decimal: str | None
-) -> pd.Series:
-    """Decide whether 1,234 is about one or about a thousand, from the cells around it."""
-    marks = numbers.ambiguous_mark
-    evidence = numbers.decimal_marks or table_marks
-    if marks.empty:
-        return numbers.values
-    if decimal is None and len(evidence) == 1:
-        (decimal,) = evidence
-    if decimal is None and grid.separator != ";" and (marks == ".").all():
-        decimal = "."
-    if decimal is None:
-        row = marks.index[0]
-        raise DataFileError(
-            grid.path,
-            f"{_place(grid, row, name)} may have a decimal mark or a thousands mark",
-            "Set the decimal option to '.' or ','.",
-        )
-    values = numbers.values.copy()
-    thousands = marks.index[marks != decimal]
-    values[thousands] = (values[thousands] * 1000).round(6)
-    return values
+    def error(self, row: int, column: int, problem: str, remedy: str) -> DataFileError:
+        text = self.grid.texts(self.grid.at[[row], column])[0][:60]
+        place = f"row {self.grid.rows[row]}, column {self.grid.names[column]!r}: {text!r}"
+        return self.reading.error(f"{place} {problem}", remedy)
 
+    def _marks(self, column: int) -> set[str]:
+        counts = self.counts[column]
+        return {mark for mark, kind in ((".", cell.POINT), (",", cell.COMMA)) if counts[kind]}
 
-def _parse_dates(grid: Grid, name: str, day_first: bool | None) -> pd.Series:
-    cells = grid.cells[name]
-    dates = cells[cells.str.fullmatch(_DATE)]
-    parts = dates.str.extract(f"^{_YEAR_LAST}").dropna()
-    first, mark, second = parts[0].astype(int), parts[1], parts[2].astype(int)
-    if day_first is None:
-        day_first = bool((first > 12).any() or (mark == ".").any())
-        if not day_first and (second <= 12).all() and (first != second).any():
-            raise DataFileError(
-                grid.path,
-                f"{_place(grid, (first != second).idxmax(), name)} may start with the day or "
-                "the month",
-                "Write dates like 2024-01-31, or set the day_first option.",
-            )
-    # pandas would apply dayfirst to 2024-03-01 too, and swaps where the other order fails.
-    day, month = (first, second) if day_first else (second, first)
-    valid = parts.index[month <= 12]
-    rest = dates[valid].str.replace(r"^\d+[./-]\d+[./-]", "", regex=True)
-    month_first = month[valid].astype("str") + "/" + day[valid].astype("str") + "/" + rest
-    dates = pd.concat([dates.drop(parts.index), month_first])
-    moments = pd.to_datetime(dates, format="mixed", utc=True, errors="coerce")
-    days = (moments.dt.as_unit("ms") - _DAY_ZERO.as_unit("ms")) / pd.Timedelta(days=1).as_unit("ms")
-    return days.reindex(cells.index)
+    def _settle_thousands(self, column: int, numbers: np.ndarray, table_marks: set[str]) -> None:
+        """Decide whether 1,234 is about one or about a thousand, from the cells around it."""
+        reading, marks = self.reading, self._marks(column) or table_marks
+        decimal = reading.options.decimal or (min(marks) if len(marks) == 1 else None)
+        if decimal is None:
+            # Semicolons suggest decimal commas, unless the first file had them too.
+            is_plain, decimal = reading.found.get("separator") != ";", reading.remembered("decimal")
+            if decimal == "." and not is_plain and reading.remembered("separator") != ";":
+                decimal = None
+            if decimal is None and is_plain and not self.counts[column][cell.MAYBE_COMMA]:
+                decimal = "."
+            reading.found["decimal"] = decimal
+        kinds = self.kinds[:, column]
+        if decimal is None:
+            row = np.isin(kinds, (cell.MAYBE_POINT, cell.MAYBE_COMMA)).argmax()
+            problem = "may have a decimal mark or a thousands mark"
+            raise self.error(int(row), column, problem, "Pass --decimal . or --decimal ,")
+        if self.counts[column][grouped := cell.MAYBE_COMMA if decimal == "." else cell.MAYBE_POINT]:
+            numbers[kinds == grouped] = (numbers[kinds == grouped] * 1000).round(6)
 
-
-def _refuse_unreadable(
-    grid: Grid, name: str, values: pd.Series, column_type: ColumnType, is_inferred: bool
-) -> None:
-    suspects = grid.cells[name][~np.isfinite(values)]
-    unreadable = suspects[~suspects.str.fullmatch(_NO_VALUE)]
-    if not unreadable.empty:
-        row = unreadable.index[0]
-        expected = "finite number" if np.isinf(values[row]) else column_type
-        alternative = ", or name the column in the text option" if is_inferred else ""
-        raise DataFileError(
-            grid.path,
-            f"{_place(grid, row, name)} is not a {expected}",
-            f"Correct or empty the cell{alternative}.",
-        )
-
-
-def _place(grid: Grid, row: int, name: str) -> str:
-    return f"row {row}, column {name!r}: {grid.cells.at[row, name][:60]!r}"
+    def _read_dates(self, column: int, numbers: np.ndarray) -> None:
+        (cells, codes), is_date = self.distinct(column), self.kinds[:, column] == cell.DATE
+        dates = {code: cells[code] for code in np.unique(codes[is_date]).tolist()}
+        parts = {code: m for code, date in dates.items() if (m := re.match(cell.YEAR_LAST, date))}
+        day_first = self.reading.options.day_first
+        if day_first is None and any(int(m[1]) > 12 or m[2] == "." for m in parts.values()):
+            day_first = True
+        elif day_first is None:
+            is_month_first = any(int(m[3]) > 12 for m in parts.values())
+            day_first = False if is_month_first else self.reading.remembered("day_first")
+        if day_first is not None:
+            self.reading.found["day_first"] = day_first
+        for code, m in parts.items():
+            if day_first is None and int(m[1]) != int(m[3]):
+                remedy = "Write dates like 2024-01-31, or pass --day-first or --month-first."
+                problem = "may start with the day or the month"
+                raise self.error(int((codes == code).argmax()), column, problem, remedy)
+            # pandas would apply dayfirst to 2024-03-01 too, and swaps where the other order fails.
+            day, month = map(int, (m[1], m[3]) if day_first else (m[3], m[1]))
+            dates[code] = f"{month}/{day}/{m.string[m.start(4) :]}" if month <= 12 else ""
+        moments = pd.to_datetime(pd.Series(dates), format="mixed", utc=True, errors="coerce")
+        ms = moments.dt.as_unit("ms").dt.tz_localize(None).to_numpy() - np.datetime64(0, "ms")
+        days = (ms / np.timedelta64(1, "ms") + UNIX_DAY * DAY_MS) / DAY_MS
+        numbers[is_date] = days[np.searchsorted(list(dates), codes[is_date])]

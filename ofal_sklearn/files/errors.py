@@ -5,17 +5,7 @@ from collections.abc import Iterable
 
 
 class DataFileError(ValueError):
-    """A file that cannot be used as it is. The message is one line.
-
-    Parameters
-    ----------
-    path : path
-        The file or folder.
-    problem : str
-        What is wrong and where, as a phrase: ``"row 7, column 'size': 'abc' is not a number"``.
-    remedy : str
-        What to do about it, as a sentence.
-    """
+    """A file that cannot be used as it is: what is wrong and where, then what to do about it."""
 
     def __init__(self, path: str | os.PathLike[str], problem: str, remedy: str) -> None:
         super().__init__(path, problem, remedy)

@@ -1,66 +1,94 @@
-"""Read a folder of images: a subfolder for each class, the rest loose or under ``unlabeled``."""
+"""Read a folder of images or texts: a subfolder a class, the rest loose or in ``unlabeled``."""
 
 import os
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from ofal_sklearn.data.images import UnreadableImageError, content_digest, open_image
-from ofal_sklearn.files.dataset import Dataset, ReadOptions, Schema
+import pandas as pd
+
+from ofal_sklearn.data import images
+from ofal_sklearn.files.dataset import Dataset
 from ofal_sklearn.files.errors import DataFileError, counted, listed
-from ofal_sklearn.files.fingerprints import FINGERPRINT_BYTES
-from ofal_sklearn.files.spelling import classes_in, fold, name_classes
+from ofal_sklearn.files.fingerprints import FINGERPRINT_BYTES, fingerprint_table
+from ofal_sklearn.files.grid import MAX_CELL_LENGTH
+from ofal_sklearn.files.reading import Reading
+from ofal_sklearn.files.spelling import fold, tidy
+from ofal_sklearn.files.table import read_table
 
-_IMAGE_SUFFIXES = {
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff"),
-    *(".webp", ".avif", ".jp2", ".pbm", ".pgm", ".ppm"),
-}
+_IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff"}
+_IMAGE_SUFFIXES |= {".webp", ".avif", ".jp2", ".pbm", ".pgm", ".ppm", ".heic", ".heif"}
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
-_UNLABELLED_FOLDERS = {"unlabeled", "unlabelled"}
+_UNLABELLED = {"unlabeled", "unlabelled"}
 _SPLIT_FOLDERS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
-def read_folder(root: Path, options: ReadOptions, like: Schema | None) -> Dataset:
-    """Read a folder of images. `read_dataset` describes the arguments."""
-    files, ids, fingerprints = [], [], []
-    skipped: dict[str, str] = {}
-    found = sorted((_relative_name(file, root), file) for file in _walk(root, skipped))
-    for name, file in found:
-        if file.suffix.lower() not in _IMAGE_SUFFIXES or not file.is_file():
-            skipped[name] = "not a supported image file"
-            continue
+def read_folder(reading: Reading) -> Dataset:
+    root, like, skipped, read = reading.path, reading.like, dict[str, str](), {}
+    files = sorted((_relative_name(file, root), file) for file in _walk(root, skipped))
+    suffixes = [file.suffix.lower() for _, file in files]
+    n_images = sum(suffix in _IMAGE_SUFFIXES for suffix in suffixes)
+    # Pictures often come with a text file each, of captions or boxes.
+    is_table = (
+        like.kind == "table" if like else not n_images or suffixes.count(".txt") > 3 * n_images
+    )
+    if is_table and {".parquet", ".pq"}.intersection(suffixes):
+        return read_table(reading)
+    for name, file in files:
         try:
-            open_image(file, min_side=1)  # only decoding shows that a file was cut short
-            fingerprints.append(content_digest(file)[:FINGERPRINT_BYTES].hex())
-        except UnreadableImageError as error:
-            skipped[name] = error.reason
-        else:
-            files.append(file.absolute())
-            ids.append(name)
-    if not files:
-        raise DataFileError(
-            root,
-            "the folder holds no readable image" + (f", only {listed(skipped, 3)}" * bool(skipped)),
-            "Choose a folder of JPEG, PNG or similar files, or a table file.",
-        )
-    _refuse_split_folders(root, ids)
+            read[name, file] = (_read_text if is_table else _read_image)(reading, file)
+        except (images.UnreadableImageError, DataFileError, OSError) as error:
+            skipped[name] = getattr(error, "reason", None) or getattr(error, "problem", str(error))
+    if not read:
+        problem = "no readable image or text" + f", only {listed(skipped, 3)}" * bool(skipped)
+        raise reading.error(f"it holds {problem}", "Choose a table, or a folder of such files.")
+    ids, contents = [name for name, _ in read], list[Any](read.values())
+    _refuse_split_folders(reading, ids)
 
     # A class folder that is still empty names a class all the same.
-    subfolders = [
-        _relative_name(entry, root)
-        for entry in sorted(root.iterdir())
-        if entry.is_dir() and _is_visible(entry.name)
+    folders = [name.partition("/")[0] if "/" in name else "" for name in ids]
+    folders += [
+        _relative_name(e, root) for e in root.iterdir() if e.is_dir() and _is_visible(e.name)
     ]
-    folders = [name.partition("/")[0] if "/" in name else "" for name in ids] + subfolders
-    known = like.classes if like else []
-    unlabelled = options.unlabelled or (like.unlabelled if like else None)
-    labels, notes = name_classes(
-        ("" if fold(name) in _UNLABELLED_FOLDERS else name for name in folders), known, unlabelled
-    )
+    labels = ["" if fold(name) in _UNLABELLED else name for name in folders]
+    y = reading.read_labels(labels, marker="?")[: len(ids)]
     if skipped:
-        notes.append(f"Skipped {counted(len(skipped), 'file')}: {listed(skipped)}.")
-    schema = Schema("images", classes_in(labels, known), unlabelled=unlabelled)
-    return Dataset(root, files, labels[: len(ids)], ids, fingerprints, schema, notes, skipped)
+        reading.notes.append(f"Skipped {counted(len(skipped), 'file')}: {listed(skipped)}.")
+    if is_table:
+        columns = like.columns if like else {"text": "free text"}
+        if list(columns.values()) != ["free text"]:
+            raise reading.error("this is a folder of texts", "Choose a table, like the first data.")
+        reading.found |= {"columns": columns, "label_column": None, "id_column": None}
+        cells = pd.DataFrame(contents, columns=list(columns), dtype=object)
+        X = cells.map(tidy).astype(object)
+        return reading.dataset(X, y, ids, fingerprint_table(X), skipped=skipped, cells=cells)
+    if paged := [name for (name, _), facts in read.items() if facts.n_pages > 1]:
+        reading.warnings.append(f"Only the first page or frame is read of {listed(paged)}.")
+    if span := reading.remembered("value_range") or images.range_of_files(
+        f.extremes for f in contents
+    ):
+        reading.found["value_range"] = list(span)
+        reading.notes.append("In deep pictures, {:g} is black and {:g} is white.".format(*span))
+    hashes = [facts.digest[:FINGERPRINT_BYTES].hex() for facts in contents]
+    return reading.dataset([f.absolute() for _, f in read], y, ids, hashes, skipped=skipped)
+
+
+def _read_image(reading: Reading, file: Path) -> images.FileFacts:
+    facts = file.suffix.lower() in _IMAGE_SUFFIXES and file.is_file() and images.inspect_file(file)
+    if not facts or (reading.options.legacy and facts.format == "HEIF"):
+        raise reading.error("not a supported image file", "")
+    return facts
+
+
+def _read_text(reading: Reading, file: Path) -> str:
+    is_note = file.parent == reading.path and file.stem.lower() in ("readme", "license")
+    if file.suffix.lower() != ".txt" or is_note or not file.is_file():
+        raise reading.error("not one of the .txt files", "")
+    is_short = file.stat().st_size <= MAX_CELL_LENGTH
+    if not is_short or not (text := reading.decode(file.read_bytes()).strip()):
+        raise reading.error("empty" if is_short else f"over {MAX_CELL_LENGTH:,} bytes", "")
+    return text
 
 
 def _is_visible(name: str) -> bool:
@@ -86,12 +114,11 @@ def _relative_name(path: Path, root: Path) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def _refuse_split_folders(root: Path, names: list[str]) -> None:
+def _refuse_split_folders(reading: Reading, names: list[str]) -> None:
     nested = sorted({name.partition("/")[0] for name in names if name.count("/") > 1})
-    top = {fold(name.partition("/")[0]) for name in names if "/" in name} - _UNLABELLED_FOLDERS
+    top = {fold(name.partition("/")[0]) for name in names if "/" in name} - _UNLABELLED
     if nested and top and top <= _SPLIT_FOLDERS:
-        raise DataFileError(
-            root,
+        raise reading.error(
             f"its subfolders ({listed(sorted(top))}) are splits of the data, not classes",
-            f"Choose the folder that holds the classes, such as {root / nested[-1]}.",
+            f"Choose the folder that holds the classes, such as {reading.path / nested[-1]}.",
         )

@@ -1,177 +1,194 @@
-"""Load the cells of a CSV, Excel or Parquet file as text, before any of them has a meaning."""
+"""Load the cells of a CSV file, a workbook, JSON Lines, Parquet or a data frame."""
 
 import csv
 import io
-from dataclasses import dataclass, field
+import json
+import pickle
+import re
+import subprocess
+import sys
+import zipfile
+from collections import Counter
+from collections.abc import Collection, Iterator
+from datetime import date, datetime
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
-import chardet
-import clevercsv
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
-from python_calamine import CalamineError
+import pyarrow.dataset
 
-from ofal_sklearn.files.dataset import ReadOptions
-from ofal_sklearn.files.errors import DataFileError, listed
+from ofal_sklearn.files import grid as grids
+from ofal_sklearn.files.dataset import ColumnType
+from ofal_sklearn.files.errors import listed
+from ofal_sklearn.files.grid import TEXT, Grid, Piece
+from ofal_sklearn.files.reading import Reading
 from ofal_sklearn.files.spelling import find_name
-from ofal_sklearn.files.spreadsheet_csv import unescape_formulas
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-PARQUET_SUFFIXES = (".parquet", ".pq")
-TABLE_SUFFIXES = TEXT_SUFFIXES + WORKBOOK_SUFFIXES + PARQUET_SUFFIXES
-
-#: The largest table that is read.
-MAX_COLUMNS = 50_000
-MAX_CELLS = 500_000_000
-
-# What spreadsheets save in. Rarer encodings would only win by chance on a short file.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
-    *("cp932", "cp949", "gb18030", "big5"),
-)
-_SEPARATORS = [",", ";", "\t", "|"]
-_SNIFFED_CHARACTERS = 30_000
+MAX_WORKBOOK_BYTES = 500_000_000  # unpacked
+MAX_SHEET_CELLS = 15_000_000  # from A1 to the last row and column that hold a value
+MAX_WORKBOOK_MEMORY = 1_600_000_000
+#: 1970 in spreadsheet days. Counting as they do, a date that lost its format keeps its value.
+UNIX_DAY, DAY_MS = 25_569, 86_400_000
 
 
-@dataclass
-class Grid:
-    """The cells of a table file as text without stray spaces; an empty cell is ``""``.
+def load_text(reading: Reading, expected: Collection[str]) -> Grid:
+    content = reading.decode(reading.path.read_bytes()).encode(errors="replace")
+    csv.field_size_limit(max(csv.field_size_limit(), grids.MAX_CELL_LENGTH))
 
-    Attributes
-    ----------
-    path : Path
-    cells : DataFrame
-        Indexed by the row numbers that a spreadsheet would show.
-    separator : str or None
-        A text file's separator.
-    notes : list of str
-    stored_as_number : DataFrame of bool or None
-        In Excel and Parquet files, the cells that were numbers rather than typed text.
-    """
+    def rows(separator: str, strict: bool) -> Iterator[list[str]]:
+        lines, number = io.TextIOWrapper(io.BytesIO(content), "utf-8"), 0
+        try:
+            for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict):
+                number += 1
+                yield row
+        except csv.Error as error:
+            if strict:
+                raise reading.error(
+                    f"row {number + 1} has a misplaced or unclosed quote, or a cell of over "
+                    f"{grids.MAX_CELL_LENGTH:,} characters ({error})",
+                    'Put quotes around the whole cell, and write a quote inside it as "".',
+                ) from error
 
-    path: Path
-    cells: pd.DataFrame
-    separator: str | None = None
-    notes: list[str] = field(default_factory=list)
-    stored_as_number: pd.DataFrame | None = None
+    def fit(separator: str) -> tuple[bool, int]:
+        """Whether it brings out a known column name, and how many rows it splits alike."""
+        sample = list(islice(filter(None, rows(separator, strict=False)), 30))
+        split = [row for row in sample if len(row) > 1]
+        is_named = any(cell.strip().casefold() in expected for row in split[:8] for cell in row)
+        n_alike = max(Counter(map(len, split)).values(), default=0)
+        return is_named, n_alike * (3 * n_alike > len(sample)) or int(separator == ",") - 1
+
+    # In a tie the comma loses, since cells hold it more often.
+    fits = {mark: fit(mark) for mark in "\t;|," if mark == "," or mark.encode() in content}
+    separator = reading.found["separator"] = max(fits, key=fits.__getitem__)
+    # Strict, or a quote that is never closed would swallow the rows after it.
+    return grids.grid_of_rows(reading, rows(separator, strict=True), is_typed=False)
 
 
-def load_grid(path: Path, options: ReadOptions) -> Grid:
-    """Load every row of a table file. Only Parquet's columns come with their names."""
-    suffix = path.suffix.lower()
-    try:
-        if suffix in WORKBOOK_SUFFIXES:
-            grid = _load_workbook(path, options.sheet)
-        elif suffix in PARQUET_SUFFIXES:
-            grid = _load_parquet(path)
-        else:
-            grid = _load_text(path, options.encoding)
-    except (OSError, CalamineError, pa.ArrowException) as error:
-        raise DataFileError(
-            path,
-            f"cannot be read as a {suffix or 'CSV'} file "
-            f"({getattr(error, 'strerror', None) or error})",
-            "Check its name, or export it again.",
-        ) from error
-    cells = grid.cells.set_axis(pd.RangeIndex(1, len(grid.cells) + 1))
-    grid.cells = pd.DataFrame({name: _clean(column) for name, column in cells.items()}, cells.index)
-    if grid.separator is None:
-        grid.stored_as_number = pd.DataFrame({name: _is_number(cells[name]) for name in cells})
+def load_workbook(reading: Reading, expected: Collection[str]) -> Grid:
+    path, wanted, legacy = reading.path, reading.options.sheet, reading.options.legacy
+    remedy = "Delete any stray cells, name another sheet with --sheet, or save it as CSV."
+    if zipfile.is_zipfile(path) and not legacy:
+        check_unpacked_size(reading, MAX_WORKBOOK_BYTES)
+    max_cells = grids.MAX_CELLS if legacy else MAX_SHEET_CELLS
+    sheet = wanted or reading.remembered("sheet") or ""
+    arguments = json.dumps([str(path), sheet, legacy, max_cells, MAX_WORKBOOK_MEMORY])
+    script = Path(__file__).with_name("sheets.py")
+    done = subprocess.run([sys.executable, "-P", script, arguments], capture_output=True)
+    if done.returncode < 0 or re.search(b"(?i)memory|cell limit", done.stderr):
+        problem = f"it reaches too far: over {max_cells:,} cells, or {MAX_WORKBOOK_MEMORY:,} bytes"
+        raise reading.error(problem, remedy)
+    if done.returncode:
+        raise OSError(done.stderr.decode(errors="replace").strip().rpartition(": ")[2])
+    names, name, rows, extent = pickle.loads(done.stdout)
+    if wanted and not find_name(wanted, [name]):
+        raise reading.error(f"there is no sheet {wanted!r}", f"Choose from {listed(names)}.")
+    grids.check_size(reading, *extent, limit=max_cells)
+    if len(names) > 1 and not wanted:
+        reading.notes.append(f"Read {name!r}, of the sheets {listed(names)}. See --sheet.")
+    reading.found["sheet"] = name
+    if legacy:  # which wrote a time after every date
+        rows = [
+            [datetime(c.year, c.month, c.day) if type(c) is date else c for c in r] for r in rows
+        ]
+    return grids.grid_of_rows(reading, rows, is_typed=True)
+
+
+def check_unpacked_size(reading: Reading, limit: int) -> None:
+    with zipfile.ZipFile(reading.path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    if size > limit:
+        problem = f"it unpacks to {size:,} bytes, over the limit of {limit:,}"
+        raise reading.error(problem, "Use a part of it, or save it in another format.")
+
+
+def load_json(reading: Reading, expected: Collection[str]) -> Grid:
+    text, records = reading.decode(reading.path.read_bytes()), {}
+    is_array = text.lstrip().startswith("[")
+    for number, line in enumerate([text] if is_array else text.replace("\r", "").split("\n"), 1):
+        try:
+            if line.strip():
+                objects = json.loads(line) if is_array else [json.loads(line)]
+                records |= {number + i: dict(_flat(one)) for i, one in enumerate(objects)}
+        except (ValueError, AttributeError, RecursionError) as error:
+            problem = f"line {number} is not a JSON object ({error})"
+            raise reading.error(problem, 'Write {"text": ..., "label": ...} on each.') from error
+    grids.check_size(reading, len(records), len(set().union(*records.values())), 50 * len(text))
+    grid = load_frame(reading, pd.DataFrame(list(records.values()), dtype=object))
+    grid.rows = np.array(list(records))
     return grid
 
 
-def _clean(column: pd.Series) -> pd.Series:
-    return unescape_formulas(column.astype("str").fillna("").str.strip())
+def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:  # labelling tools write a single label as a list
+            is_single = isinstance(value, list) and len(value) < 2
+            yield prefix + key, next(iter(value), None) if is_single else value
 
 
-def _is_number(column: pd.Series) -> pd.Series:
-    if column.dtype == object:
-        return column.map(pd.api.types.is_number)
-    return pd.Series(pd.api.types.is_numeric_dtype(column), column.index)
+def load_parquet(reading: Reading, expected: Collection[str] = ()) -> Grid:
+    partitioning = "hive" if reading.path.is_dir() else None
+    parts = pyarrow.dataset.dataset(reading.path, format="parquet", partitioning=partitioning)
+    grids.check_size(reading, parts.count_rows(), len(parts.schema))
+    table = parts.to_table()
+    table.validate(full=True)
+    return load_frame(reading, table)
 
 
-def _check_size(path: Path, n_rows: int, n_columns: int) -> None:
-    if n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS:
-        raise DataFileError(
-            path,
-            f"{n_rows:,} rows of {n_columns:,} columns are over the limit of "
-            f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells",
-            "Use a part of it, or pass the data to the library as an array.",
-        )
-
-
-def _load_text(path: Path, encoding: str | None) -> Grid:
-    content = path.read_bytes()
-    detected = (
-        encoding
-        or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)[
-            "encoding"
-        ]
-    )
-    try:
-        text = content.decode(detected or "utf-8").removeprefix("\ufeff").replace("\0", "")
-    except (UnicodeDecodeError, LookupError) as error:
-        raise DataFileError(
-            path,
-            f"cannot be read as text ({error})",
-            "Save it as 'CSV UTF-8', or name its encoding with the encoding option.",
-        ) from error
-    notes = []
-    if not encoding and detected and not detected.lower().startswith(("utf", "ascii")):
-        notes.append(
-            f"Read the text as {detected}. If letters look wrong, set the encoding option."
-        )
-
-    dialect = clevercsv.Detector().detect(text[:_SNIFFED_CHARACTERS], delimiters=_SEPARATORS)
-    separator = (dialect and dialect.delimiter) or ","
-    lines = io.StringIO(text, newline=None)
-    rows: list[list[str]] = []
-    try:
-        # Strict, or a quote that is never closed would swallow the rows after it.
-        rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error as error:
-        raise DataFileError(
-            path,
-            f"row {len(rows) + 1} has a misplaced or unclosed quote ({error})",
-            'Put quotes around the whole cell, and write a quote inside it as "".',
-        ) from error
-    width = max(map(len, rows), default=0)
-    _check_size(path, len(rows), width)
-    for row in rows:
-        row.extend([""] * (width - len(row)))
-    return Grid(path, pd.DataFrame(rows, dtype=object), separator, notes)
-
-
-def _load_workbook(path: Path, wanted: str | None) -> Grid:
-    with pd.ExcelFile(path, engine="calamine") as book:
-        names = book.sheet_names
-        candidates = names if wanted is None else [find_name(wanted, names)]
-        if None in candidates:
-            raise DataFileError(
-                path, f"there is no sheet {wanted!r}", f"Choose from {listed(names)}."
-            )
-        sheets = pd.read_excel(book, candidates, header=None, dtype=object, na_filter=False)
-    # The first sheet is often a cover or a list of remarks.
-    name, cells = max(sheets.items(), key=lambda sheet: sheet[1].size)
-    _check_size(path, *cells.shape)
-    note = f"Read {name!r}, the largest of the sheets {listed(names)}. See the sheet option."
-    return Grid(path, cells, notes=[note] if len(names) > 1 and wanted is None else [])
-
-
-def _load_parquet(path: Path) -> Grid:
-    with pq.ParquetFile(path) as file:
-        _check_size(path, file.metadata.num_rows, file.metadata.num_columns)
-        unusable = [
-            column.name
-            for column in file.schema_arrow
-            if pa.types.is_nested(column.type) or "binary" in str(column.type)
-        ]
+def load_frame(reading: Reading, frame: Any) -> Grid:
+    """Load a pandas frame, or any that Arrow takes. Its columns keep their types."""
+    if not isinstance(frame, pd.DataFrame):
         # Arrow's types keep long integer ids exact in a column that has empty cells.
-        cells = file.read().drop_columns(unusable).to_pandas(types_mapper=pd.ArrowDtype)
-    index_names = [name for name in cells.index.names if name and name not in cells]
-    cells = (cells.reset_index(index_names) if index_names else cells).reset_index(drop=True)
-    notes = [f"Left out {listed(unusable)}: lists and bytes are not read."] if unusable else []
-    return Grid(path, cells.rename(columns=lambda name: str(name).strip()), notes=notes)
+        frame = pa.table(frame).flatten().to_pandas(types_mapper=pd.ArrowDtype)
+    index_names = [name for name in frame.index.names if name and name not in frame]
+    frame = frame.reset_index(index_names) if index_names else frame
+    names = [str(name).strip().encode(errors="replace").decode() for name in frame.columns]
+    columns = [_typed(column, reading.options.legacy) for _, column in frame.items()]
+    usable = [(name, *column) for name, column in zip(names, columns, strict=True) if column]
+    grid = grids.parse_pieces(reading, (piece for _, piece, _ in usable))
+    grid.at, grid.rows = grid.at.reshape(len(usable), len(frame)).T, np.arange(len(frame)) + 1
+    grid.names = [name for name, _, _ in usable]
+    grid.declared = {name: kind for name, _, kind in usable if kind}
+    grid.nested = [name for name, column in zip(names, columns, strict=True) if not column]
+    return grid
+
+
+def _typed(column: pd.Series, legacy: bool) -> tuple[Piece, ColumnType | None] | None:
+    """A column's cells and the type that it declares, or None for lists and bytes."""
+    if column.dtype == object:
+        cells = column.where(column.notna(), "").tolist()
+        kinds = set(map(type, cells))
+        is_nested = kinds & {list, tuple, dict, bytes, np.ndarray}
+        return None if is_nested else (grids.typed_piece(cells), "text" if kinds == {str} else None)
+    array = pa.chunked_array(pa.array(column, from_pandas=True)).combine_chunks()
+    is_, kind = pa.types, array.type
+    if is_.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) or "binary" in str(kind):
+        return None
+    is_number = is_.is_integer(kind) or is_.is_floating(kind) or is_.is_decimal(kind)
+    if is_.is_temporal(kind) or is_.is_boolean(kind) or (legacy and is_number):
+        text = pa.array(column.astype(str).where(column.notna(), "").tolist(), TEXT)
+    else:
+        text = (array.cast(pa.float64()) if kind == pa.float16() else array).cast(TEXT)
+        text = text.fill_null("")
+    if is_number:
+        return (text, np.asarray(array.cast(pa.float64(), safe=False))), "number"
+    if is_.is_timestamp(kind) or is_.is_date(kind):
+        ms = array.cast(pa.timestamp("ms"), safe=False).cast(pa.int64())
+        return (text, (np.asarray(ms, float) + UNIX_DAY * DAY_MS) / DAY_MS), "date"
+    if is_.is_temporal(kind):
+        ticks = array.view(pa.int32() if kind.bit_width == 32 else pa.int64())
+        per_day = np.timedelta64(1, "D") / np.timedelta64(1, kind.unit)
+        return (text, np.asarray(ticks, float) / per_day), "time"
+    return (text, None), "text"
+
+
+LOADERS = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), load_text),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), load_workbook),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), load_json),
+    **dict.fromkeys((".parquet", ".pq"), load_parquet),
+}

@@ -2,155 +2,150 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+import pyarrow.compute as pc
 
 from ofal_sklearn.files.dataset import ReadOptions
-from ofal_sklearn.files.errors import DataFileError, counted, listed
-from ofal_sklearn.files.formats import PARQUET_SUFFIXES, Grid, load_grid
-from ofal_sklearn.files.numbers import parse_numbers
+from ofal_sklearn.files.errors import DataFileError, counted
+from ofal_sklearn.files.formats import LOADERS, load_parquet, load_text
+from ofal_sklearn.files.grid import Grid
+from ofal_sklearn.files.parsing import DATE, NUMBER, WORD
+from ofal_sklearn.files.reading import Reading
 from ofal_sklearn.files.spelling import fold
 
 #: The name given to a first column without one, which is how pandas and R save their index.
 UNNAMED_INDEX = "(index)"
 
-_SAMPLED_ROWS = 100
-_TOTAL = re.compile(r"(grand )?totals?|sum|summe|gesamt|average|mean", re.IGNORECASE)
+_TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|(average|mean)):*", re.IGNORECASE)
+_REMARK = re.compile(r"```|(source|notes?|exported|generated)\b.*[:\d]", re.IGNORECASE)
 
 
 def load_table(path: Path, options: ReadOptions, expected: Collection[str]) -> Grid:
-    """Load a table file as named columns, without titles, blank rows, totals and footers.
+    """Load a table file as named columns. A name among `expected` marks a row as the header."""
+    return find_table(Reading(path, options), expected)
 
-    Parameters
-    ----------
-    path : Path
-    options : ReadOptions
-    expected : collection of str
-        Column names that mark a row as the header.
 
-    Returns
-    -------
-    Grid
-    """
-    grid = load_grid(path, options)
-    if path.suffix.lower() not in PARQUET_SUFFIXES:
-        grid = _split_off_header(grid, {fold(name) for name in expected})
-    if grid.cells.empty:
-        raise DataFileError(path, "there is no row of data", "Add rows below the column names.")
+def find_table(reading: Reading, expected: Collection[str]) -> Grid:
+    """Load a table without its titles, blank rows, totals and footers."""
+    expected, suffix = set(map(fold, expected)), reading.path.suffix.lower()
+    load = load_parquet if reading.path.is_dir() else LOADERS.get(suffix, load_text)
+    try:
+        grid = load(reading, expected)
+    except DataFileError:
+        raise
+    except Exception as error:  # a damaged file can make the libraries raise anything
+        problem = f"cannot be read ({getattr(error, 'strerror', None) or error})"
+        raise reading.error(problem, "Check its name, or export it again.") from error
+    if not grid.at.any():
+        raise reading.error("the file is empty", "Export it again.")
+    if not grid.names:
+        _split_off_header(reading, grid, expected)
     return grid
 
 
-def _split_off_header(grid: Grid, expected: set[str]) -> Grid:
-    filled = grid.cells != ""
-    cells = grid.cells.loc[filled.any(axis=1), filled.any(axis=0)]
-    if cells.empty:
-        raise DataFileError(grid.path, "the file is empty", "Export it again.")
-
-    position = _find_header(cells.head(_SAMPLED_ROWS), expected)
-    header, body = cells.iloc[position], cells.iloc[position + 1 :]
-    notes = list(grid.notes)
+def _split_off_header(reading: Reading, grid: Grid, expected: set[str]) -> None:
+    columns = np.flatnonzero(grid.at.any(axis=0))
+    grid.at = grid.at[:, columns]
+    position, is_named = _find_header(grid, expected)
+    header, number = grid.at[position], grid.rows[position]
     if position:
-        notes.append(f"Skipped {counted(position, 'row')} above the header in row {header.name}.")
-    _refuse_numbers_as_names(grid.path, header, expected)
+        grid.notes.append(f"Skipped {counted(position, 'row')} above the header in row {number}.")
+    if not is_named and (found := _data_in(grid, header)):
+        problem = f"row {number} holds {found} where the column names should be"
+        raise reading.error(problem, "Add a row above it that names every column.")
+    grid.at, grid.rows = grid.at[position + 1 :], grid.rows[position + 1 :]
+    skipped = _rows_that_are_not_data(grid, header, reading.options.legacy)
+    grid.notes += [f"Skipped row {grid.rows[i]}, which holds {why}." for i, why in skipped.items()]
+    grid.at, grid.rows = np.delete(grid.at, list(skipped), 0), np.delete(grid.rows, list(skipped))
+    blank = grid.blank_rows
+    grid.blank_rows = blank[(blank > number) & (blank < grid.rows.max(initial=0))]
 
-    not_data = _rows_that_are_not_data(header, body)
-    notes += [f"Skipped row {row}, which holds {what}." for row, what in not_data.items()]
-    body = body.drop(index=list(not_data))
-    body = body.loc[:, (header != "") | (body != "").any(axis=0)]
-    names = _column_names(grid.path, header, body)
-    stored = grid.stored_as_number
-    if stored is not None:
-        stored = stored.loc[body.index, body.columns].set_axis(names, axis=1)
-    return replace(grid, cells=body.set_axis(names, axis=1), notes=notes, stored_as_number=stored)
+    used = np.flatnonzero((header > 0) | grid.at.any(axis=0))
+    grid.at, grid.names = grid.at[:, used], [" ".join(n.split()) for n in grid.texts(header[used])]
+    grid.names[0] = grid.names[0] or UNNAMED_INDEX
+    if "" in grid.names:
+        # Most often a separator inside a cell has pushed the rest of its row to the right.
+        unnamed = grid.names.index("")
+        row = grid.at[:, unnamed].astype(bool).argmax()
+        raise reading.error(
+            f"row {grid.rows[row]} has a cell in column {columns[used[unnamed]] + 1}, which has "
+            "no name",
+            f"Name that column in row {number}, or quote cells that hold the separator.",
+        )
 
 
-def _find_header(sample: pd.DataFrame, expected: set[str]) -> int:
-    """Return the position of the first row that is not a title, a remark or a row of groups."""
-    filled = (sample != "").to_numpy()
-    widths = filled.sum(axis=1)
-    usually_filled = filled.mean(axis=0) > 0.5
-    usually_filled[0] = False  # an index column has no name
-
-    for position, row in enumerate(sample.to_numpy()):
-        if widths[position] == 1 and widths.max() > 1 and row[0]:
+def _find_header(grid: Grid, expected: set[str]) -> tuple[int, bool]:
+    """The first row that is no title, remark or row of groups, and whether a name showed it."""
+    filled = grid.at[:100] > 0
+    widths, gaps = filled.sum(axis=1), np.diff(grid.rows[:100]) > 1
+    usual = filled.mean(axis=0) > 0.5
+    usual[0] = False  # an index column has no name
+    for position, width in enumerate(widths):
+        if width == 1 and widths.max() > 1 and filled[position, 0]:
             continue
-        if expected.intersection(map(fold, row)):
-            return position
-        covers_table = not usually_filled.any() or filled[position, usually_filled].mean() > 2 / 3
-        stands_apart = (
-            position + 1 < len(sample)
-            and sample.index[position + 1] > sample.index[position] + 1
-            and widths[position] < widths[position + 1]
-        )
-        if covers_table and not stands_apart:
-            return position
-    return 0
+        if not expected.isdisjoint(map(fold, grid.texts(grid.at[position]))):
+            return position, True
+        stands_apart = position < len(gaps) and gaps[position] and width < widths[position + 1]
+        if (not usual.any() or filled[position, usual].mean() > 2 / 3) and not stands_apart:
+            return position, False
+    return 0, False
 
 
-def _refuse_numbers_as_names(path: Path, header: pd.Series, expected: set[str]) -> None:
-    numbers = parse_numbers(header).values
-    numbers = numbers[np.isfinite(numbers)]
+def _data_in(grid: Grid, header: np.ndarray) -> str:
+    numbers = grid.values[header[_is_number(grid, header)]]
     # Years, wavelengths and 0, 1, 2 do name columns: they rise in even steps.
-    steps = np.diff(numbers)
+    steps = np.diff(numbers[np.isfinite(numbers)])
     is_scale = len(steps) > 1 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=0.05)
-    is_named = expected.intersection(map(fold, header))
-    if 2 * len(numbers) >= len(header) and not is_scale and not is_named:
-        raise DataFileError(
-            path,
-            f"row {header.name} holds numbers where the column names should be",
-            "Add a row above it that names every column.",
-        )
+    if 2 * len(numbers) >= len(header) and not is_scale:
+        return "numbers"
+    return "a sentence" * (len(header) < 3 and max(n.count(" ") for n in grid.texts(header)) > 3)
 
 
-def _rows_that_are_not_data(header: pd.Series, body: pd.DataFrame) -> dict[int, str]:
-    alike = body[body.iloc[:, -1] == header.iloc[-1]]
-    found = dict.fromkeys(alike.index[(alike == header).all(axis=1)], "the header again")
-    if len(body) < 2 or len(header) < 2:
+def _rows_that_are_not_data(grid: Grid, header: np.ndarray, legacy: bool) -> dict[int, str]:
+    at, again = grid.at, np.arange(len(grid.at))
+    for column in range(len(header)):
+        is_same = pc.equal(grid.text.take(at[again, column]), grid.text[header[column]])
+        if not len(again := again[np.asarray(is_same)]):
+            break
+    found = dict.fromkeys(again.tolist(), "the header again")
+    if len(at) < 2 or len(header) < 2:
         return found
-    if not "".join(body.iloc[0]).strip("-:"):
-        found[body.index[0]] = "only dashes"
-
-    for position in range(len(body) - 1, 0, -1):
-        row = body.iloc[position]
-        words = row[row != ""]
-        follows_gap = body.index[position - 1] < row.name - 1
-        is_number = parse_numbers(words).values.notna()
-        if len(words) > 1 and _TOTAL.fullmatch(words.iloc[0].rstrip(":")):
-            is_category = (body[words.index[0]] == words.iloc[0]).sum() > 1
-            if is_category or not is_number.iloc[1:].all():
-                break
-            found[row.name] = "totals"
-        elif len(words) == 1 and row.iloc[0] and not is_number.any():
-            if not follows_gap and not row.iloc[0].startswith(("#", "*", "```")):
-                break
-            found[row.name] = "a footnote"
+    if not "".join(grid.texts(at[0])).strip("-:"):
+        found[0] = "only dashes"
+    # In a column of messages, a last one without a label looks just like a footnote.
+    is_prose = not legacy and np.median([n.count(" ") for n in grid.texts(at[:100, 0])]) > 1
+    for row in range(len(at) - 1, 0, -1):
+        columns, gap = np.flatnonzero(at[row]), grid.rows[row] - grid.rows[row - 1] - 1
+        first, is_number = grid.texts(at[row, columns[:1]])[0], _is_number(grid, at[row, columns])
+        is_remark = _REMARK.match(first) if is_prose else gap or first.startswith(("#", "*", "```"))
+        if len(columns) > 1 and is_number[1:].all() and _is_totals(grid, row, columns, legacy):
+            found[row] = "totals"
+        elif columns.tolist() == [0] and not is_number[0] and is_remark:
+            found[row] = "a footnote"
+        elif len(columns) == 1 and gap >= 100 and not legacy:
+            found[row] = "a stray cell"
         else:
             break
     return found
 
 
-def _column_names(path: Path, header: pd.Series, body: pd.DataFrame) -> list[str]:
-    names = []
-    for column, name in header[body.columns].items():
-        if not name and column == body.columns[0]:
-            name = UNNAMED_INDEX
-        elif not name:
-            # Most often a separator inside a cell has pushed the rest of its row to the right.
-            row = (body[column] != "").idxmax()
-            raise DataFileError(
-                path,
-                f"row {row} has {body.at[row, column]!r} in column {column + 1}, which has no name",
-                f"Name that column in row {header.name}, or quote cells that hold the separator.",
-            )
-        names.append(" ".join(name.split()))
-    index = pd.Index(names)
-    if index.has_duplicates:
-        raise DataFileError(
-            path,
-            f"row {header.name} repeats the column name {listed(index[index.duplicated()])}",
-            "Give every column its own name.",
-        )
-    return names
+def _is_totals(grid: Grid, row: int, columns: np.ndarray, legacy: bool) -> bool:
+    """Whether a row such as ``total,7`` sums up the others; ``average`` may also be a grade."""
+    if not (word := _TOTAL.fullmatch(grid.texts(grid.at[row, columns[:1]])[0])):
+        return False
+    beside = grid.texts(grid.at[:, columns[0]])
+    if legacy or beside.count(word[0]) > 1:
+        return beside.count(word[0]) == 1
+    above = grid.at[[not _TOTAL.fullmatch(cell) for cell in beside]]
+    figures, numbers = grid.values[grid.at[row, columns[1:]]], grid.values[above[:, columns[1:]]]
+    sums, counts = np.nansum(numbers, axis=0), np.isfinite(numbers).sum(axis=0).clip(1)
+    agrees = np.isclose(figures, sums / counts if word[1] else sums, rtol=0.005)
+    is_id = len(set(beside)) == len(beside) and (len(beside) > 10 or not word[1])
+    has_words = (grid.kinds[above[:, columns[0]]] == WORD).any()
+    return bool(is_id or not has_words or (agrees & ((figures % 1 > 0) | (not word[1]))).any())
+
+
+def _is_number(grid: Grid, at: np.ndarray) -> np.ndarray:
+    return (grid.kinds[at] >= NUMBER) & (grid.kinds[at] < DATE)

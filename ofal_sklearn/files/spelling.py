@@ -36,41 +36,42 @@ def find_name(wanted: str, names: Iterable[str]) -> str | None:
 
 
 def name_classes(
-    cells: Iterable[str], known: Sequence[str] = (), unlabelled: str | None = None
+    cells: Iterable[str],
+    known: Sequence[str] = (),
+    unlabelled: str | None = None,
+    keep_case: bool | None = None,
 ) -> tuple[np.ndarray, list[str]]:
-    """Give every class one spelling: the known one, or else its most frequent.
+    """The class of each cell, in its known or most frequent spelling, and notes on those merged.
 
-    Parameters
-    ----------
-    cells : iterable of str
-        Labels as typed.
-    known : sequence of str
-        Classes met before.
-    unlabelled : str, optional
-        A marker for "no label", besides an empty cell and ``?``.
-
-    Returns
-    -------
-    y : ndarray of object
-        The class of each cell, or None.
-    notes : list of str
-        Which spellings were merged.
+    An empty cell, ``?`` and `unlabelled` have the class None.
     """
-    labels = [tidy(cell) for cell in cells]
-    no_label = {"", CANNOT_TELL, fold(unlabelled or "")}
-    spellings = defaultdict(list)
-    for label, _ in Counter(labels).most_common():
-        if fold(label) not in no_label:
-            spellings[fold(label)].append(label)
-
-    class_of: dict[str, str] = {}
-    notes = []
-    for variants in spellings.values():
-        name = find_name(variants[0], known) or _unpadded(variants[0], known) or variants[0]
+    cells = list(cells)
+    counts = Counter(cells)
+    if keep_case is None:
+        keep_case = len(set(map(fold, known))) < len(known) if known else _case_matters(counts)
+    spelling = tidy if keep_case else fold
+    no_label, spellings = {"", CANNOT_TELL, fold(unlabelled or "")}, defaultdict(list)
+    for cell, _ in counts.most_common():
+        if fold(cell) not in no_label:
+            spellings[spelling(cell)].append(cell)
+    known_as = {spelling(name): name for name in known}
+    class_of, notes = {}, []
+    for key, variants in spellings.items():
+        name = known_as.get(key) or _unpadded(tidy(variants[0]), known) or tidy(variants[0])
         class_of |= dict.fromkeys(variants, name)
-        if others := [variant for variant in variants if variant != name]:
+        if others := sorted(set(map(tidy, variants)) - {name}):
             notes.append(f"Read {listed(others)} as the class {name!r}.")
-    return np.array([class_of.get(label) for label in labels], dtype=object), notes
+    return np.array([class_of.get(cell) for cell in cells], dtype=object), notes
+
+
+def _case_matters(counts: Counter[str]) -> bool:
+    """Whether letters such as A and a, or AA and Aa, are both too common to be slips."""
+    twins = defaultdict(list)
+    for label, count in counts.most_common():
+        if len(label) <= 2 and fold(label) not in ("y", "n", "t", "f", "m", "no", "ok"):
+            twins[label.casefold()].append(count)
+    n_rarer = sum(sum(found[1:]) for found in twins.values())
+    return n_rarer >= max(2, sum(sum(found) for found in twins.values() if len(found) > 1) / 4)
 
 
 def classes_in(y: np.ndarray, known: Sequence[str] = ()) -> list[str]:

@@ -1,149 +1,146 @@
 """Read a table as a data set: which column is the label, which the id, and which are features."""
 
 import difflib
-import re
-from pathlib import Path
+from collections import Counter
 
-import pandas as pd
+import numpy as np
 
-from ofal_sklearn.files.columns import convert_columns
-from ofal_sklearn.files.dataset import ColumnType, Dataset, ReadOptions, Schema
-from ofal_sklearn.files.errors import DataFileError, listed
+from ofal_sklearn.files import roles
+from ofal_sklearn.files.columns import Columns
+from ofal_sklearn.files.dataset import ColumnType, Dataset
+from ofal_sklearn.files.errors import listed
 from ofal_sklearn.files.fingerprints import fingerprint_table
-from ofal_sklearn.files.formats import Grid
-from ofal_sklearn.files.header import UNNAMED_INDEX, load_table
-from ofal_sklearn.files.spelling import classes_in, find_name, name_classes
+from ofal_sklearn.files.grid import Grid
+from ofal_sklearn.files.header import find_table
+from ofal_sklearn.files.reading import Reading
+from ofal_sklearn.files.spelling import find_name, fold
 
 _LABEL_NAMES = ("label", "labels", "class", "target")
-_ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|uuid|guid)|key|index|row|no\.?|nr\.?|#|file([ _]?name)?|unnamed: 0)"
-    rf"|.*[a-z](Id|ID)|{re.escape(UNNAMED_INDEX)}"
-)
-# From this many rows, text that never repeats is a name or a remark rather than a category.
-_MIN_ROWS_TO_SPOT_NAMES = 30
+_TITLES = {"number": "Numbers", "date": "Dates", "time": "Times", "text": "Categories"}
 
 
-def read_table(path: Path, options: ReadOptions, like: Schema | None) -> Dataset:
-    """Read a CSV, TSV, Excel or Parquet file. `read_dataset` describes the arguments."""
-    named = [options.label, options.id_column, "label", *(like.columns if like else ())]
-    grid = load_table(path, options, expected=[name for name in named if name])
-    cells, notes = grid.cells, list(grid.notes)
+def read_table(reading: Reading, grid: Grid | None = None) -> Dataset:
+    """Read the table at the reading's path, or one that is loaded already."""
+    options, like = reading.options, reading.like
+    expected = [options.label, options.id_column, "label", *(like.columns if like else ())]
+    table = _Table(reading, grid or find_table(reading, list(filter(None, expected))))
+    grid, names, label = table.grid, table.grid.names, table.find_label()
+    y = reading.read_labels([""] * len(grid.at) if label is None else grid.texts(grid.at[:, label]))
+    ignored = [*(like.ignored if like else ()), *options.ignore]
+    hidden = set(map(table.find if like else table.require, ignored))
+    id_, types = table.match(hidden) if like else table.choose(label, hidden, y != None)  # noqa: E711
+    features = like.columns if like else {names[column]: types[column] for column in types}
+    X = table.columns.convert(types, bool(reading.found["keep_case"])).set_axis(features, axis=1)
+    shown = [column for column in range(len(names)) if column not in (label, id_, *hidden)]
 
-    label_column = _find_label(grid, options, like)
-    if like is None:
-        id_column, X, types = _choose_features(grid, options, label_column)
-    else:
-        id_column, X, types = _match_features(grid, options, like)
-    shown = cells.drop(columns=[name for name in (label_column, id_column) if name])
-
-    known = like.classes if like else []
-    unlabelled = options.unlabelled or (like.unlabelled if like else None)
-    labels = cells[label_column] if label_column else [""] * len(cells)
-    y, merges = name_classes(labels, known, unlabelled)
-    classes = classes_in(y, known)
-
-    if label_column:
-        notes.append(f"Labels: the column {label_column!r}.")
+    if label is not None:
+        reading.notes.append(f"Labels: the column {names[label]!r}.")
     elif like is None:
-        notes.append("No column is called 'label'. If one holds labels, set the label option.")
-    if "-1" in classes and "-1" not in known:
-        notes.append("'-1' is read as a class. If it means no label, set the unlabelled option.")
-    if id_column:
-        notes.append(f"Ids: the column {id_column!r}, which is not a feature.")
-    for column_type, title in (("number", "Numbers"), ("date", "Dates"), ("text", "Categories")):
-        if names := [name for name in types if types[name] == column_type]:
-            notes.append(f"{title}: {listed(names)}.")
-    if unused := [name for name in shown if not find_name(name, types)]:
-        notes.append(f"Not used: {listed(unused)}.")
-
-    return Dataset(
-        path=path,
-        X=X,
-        y=y,
-        ids=list(cells[id_column]) if id_column else [str(i + 1) for i in range(len(cells))],
-        fingerprints=fingerprint_table(X),
-        schema=Schema("table", classes, types, label_column, id_column, unlabelled=unlabelled),
-        notes=notes + merges,
-        cells=shown.reset_index(drop=True),
-    )
-
-
-def _require_column(grid: Grid, wanted: str) -> str:
-    names = list(grid.cells.columns)
-    if found := find_name(wanted, names):
-        return found
-    close = difflib.get_close_matches(wanted, names, n=1)
-    remedy = f"Did you mean {close[0]!r}?" if close else f"Choose from {listed(names)}."
-    raise DataFileError(grid.path, f"there is no column {wanted!r}", remedy)
-
-
-def _find_label(grid: Grid, options: ReadOptions, like: Schema | None) -> str | None:
-    if options.label is not None:
-        return _require_column(grid, options.label)
-    candidates = [like.label_column or "label"] if like else _LABEL_NAMES
-    taken = [*options.ignore, *options.text, *(like.columns if like else ())]
-    matches = (find_name(name, grid.cells) for name in candidates if not find_name(name, taken))
-    return next(filter(None, matches), None)
-
-
-def _choose_features(
-    grid: Grid, options: ReadOptions, label_column: str | None
-) -> tuple[str | None, pd.DataFrame, dict[str, ColumnType]]:
-    cells = grid.cells
-    id_column = _require_column(grid, options.id_column) if options.id_column else None
-    ignored = {_require_column(grid, name) for name in options.ignore}
-    as_text = {_require_column(grid, name) for name in options.text}
-    names = [name for name in cells if name not in {label_column, id_column, *ignored}]
-
-    id_like = [name for name in names if name not in as_text and _is_id(cells[name])]
-    wanted: dict[str, ColumnType | None] = {
-        name: "text" if name in as_text else None
-        for name in names
-        if name not in id_like and (cells[name] != "").any()
+        reading.notes.append("No column is called 'label'. If one holds labels, see --label.")
+    if id_ is not None:
+        reading.notes.append(f"Ids: the column {names[id_]!r}, which is not a feature.")
+    unused = [n for c, n in enumerate(names) if c not in types and c not in (label, id_)]
+    lists = {
+        _TITLES.get(t, "Free text"): [n for n in features if features[n] == t]
+        for t in (*_TITLES, "free text")
     }
-    X, types = convert_columns(grid, wanted, options)
-    never_repeating = [
-        name
-        for name in types
-        if types[name] == "text"
-        and name not in as_text
-        and len(X) >= _MIN_ROWS_TO_SPOT_NAMES
-        and cells[name].is_unique
-    ]
-    types = {name: types[name] for name in types if name not in never_repeating}
-    if not types:
-        raise DataFileError(
-            grid.path,
-            f"no column among {listed(cells.columns)} can be a feature",
-            "Add columns of numbers or categories that describe each row, or name a column of "
-            "free text in the text option.",
+    lists |= {"Not used": unused, "Lists and bytes, which are not read": grid.nested}
+    reading.notes += [f"{title}: {listed(found)}." for title, found in lists.items() if found]
+
+    blank = grid.blank_rows if id_ is None and not options.legacy else grid.blank_rows[:0]
+    numbers = np.arange(1, len(y) + 1) + np.searchsorted(blank, grid.rows)
+    reading.found |= {"columns": features, "ignored": list(dict.fromkeys(ignored))}
+    for field, column in (("label_column", label), ("id_column", id_)):
+        reading.found[field] = None if column is None else names[column]
+    ids = list(map(str, numbers.tolist())) if id_ is None else grid.texts(grid.at[:, id_])
+    gaps = (np.arange(1, len(blank) + 1) + np.searchsorted(grid.rows, blank)).tolist()
+    hashes = fingerprint_table(X)
+    return reading.dataset(X, y, ids, hashes, cells=grid.frame(shown), blank_rows=gaps)
+
+
+class _Table:
+    def __init__(self, reading: Reading, grid: Grid) -> None:
+        if not grid.at.size:
+            raise reading.error("there is no row of data", "Add rows below the column names.")
+        if repeated := [name for name, count in Counter(grid.names).items() if count > 1]:
+            problem = f"the header repeats the column name {listed(repeated)}"
+            raise reading.error(problem, "Give every column its own name.")
+        self.reading, self.options, self.like = reading, reading.options, reading.like
+        self.grid, self.columns = grid, Columns(reading, grid)
+        self._exact = {name: column for column, name in enumerate(grid.names)}
+        self._folded = {fold(name): self._exact[name] for name in reversed(grid.names)}
+
+    def find(self, name: str) -> int | None:
+        return self._exact[name] if name in self._exact else self._folded.get(fold(name))
+
+    def require(self, name: str) -> int:
+        if (column := self.find(name)) is not None:
+            return column
+        close = difflib.get_close_matches(name, self.grid.names, n=1)
+        remedy = (
+            f"Did you mean {close[0]!r}?" if close else f"Choose from {listed(self.grid.names)}."
         )
-    id_column = id_column or find_name("id", id_like) or next(iter(id_like + never_repeating), None)
-    return id_column, X[list(types)], types
+        raise self.reading.error(f"there is no column {name!r}", remedy)
 
+    def find_label(self) -> int | None:
+        options, like = self.options, self.like
+        taken = [*options.ignore, *options.show, *options.feature, *options.text]
+        taken += [*like.columns, *like.ignored] if like else []
+        usual = [like.label_column or "label"] if like else _LABEL_NAMES
+        for name in [options.label] if options.label else usual:
+            if find_name(name, self.grid.nested) and not find_name(name, taken):
+                problem = f"the column {name!r} holds several labels a row"
+                raise self.reading.error(problem, "Keep one class for each row.")
+            if options.label or (self.find(name) is not None and not find_name(name, taken)):
+                return self.require(name)
+        return None
 
-def _is_id(column: pd.Series) -> bool:
-    if column.name.casefold() == "id":
-        return True
-    # A store_id that repeats describes its rows; it does not name them.
-    return bool(_ID_NAME.fullmatch(column.name)) and column.is_unique
-
-
-def _match_features(
-    grid: Grid, options: ReadOptions, like: Schema
-) -> tuple[str | None, pd.DataFrame, dict[str, ColumnType]]:
-    columns = list(grid.cells.columns)
-    found = {name: find_name(name, columns) or "" for name in like.columns}
-    if missing := [name for name in found if not found[name]]:
-        raise DataFileError(
-            grid.path,
-            f"the header lacks {listed(missing)}, which the first table had",
-            "Add or rename columns to match it.",
+    def choose(
+        self, label: int | None, hidden: set[int | None], has_label: np.ndarray
+    ) -> tuple[int | None, dict[int, ColumnType]]:
+        """The id and the features of a first table."""
+        options, columns, names = self.options, self.columns, self.grid.names
+        id_ = self.require(options.id_column) if options.id_column else None
+        if id_ is not None and id_ in hidden:
+            raise self.reading.error(f"the id {names[id_]!r} is also ignored", "Choose one.")
+        as_text, forced, only_shown = (
+            set(map(self.require, named)) for named in (options.text, options.feature, options.show)
         )
-    X, _ = convert_columns(grid, {found[name]: like.columns[name] for name in found}, options)
-    X = X[list(found.values())].set_axis(list(found), axis=1)
-    if options.id_column:
-        return _require_column(grid, options.id_column), X, like.columns
-    spare = [name for name in columns if name not in found.values()]
-    id_like = (name for name in spare if _is_id(grid.cells[name]))
-    return find_name(like.id_column or "id", spare) or next(id_like, None), X, like.columns
+        free = [c for c in range(len(names)) if c != label and c != id_ and c not in hidden]
+        id_like = [c for c in free if c not in as_text | forced and roles.is_id(columns, c)]
+        types = {
+            c: roles.type_of(columns, c, c in as_text, c in forced)
+            for c in free
+            if c not in id_like and c not in only_shown and columns.counts[c][0] < len(has_label)
+        }
+        guessed = {c: kind for c, kind in types.items() if c not in as_text and c not in forced}
+        if copies := roles.copies_of_label(columns, guessed, has_label):
+            self.reading.warnings.append(
+                f"Left out {listed(names[c] for c in copies)}: filled only where there is a "
+                "label. To train on it all the same, pass --feature."
+            )
+        types = {column: types[column] for column in types if column not in copies}
+        naming = [c for c in types if guessed.get(c) == "text" and roles.hardly_repeats(columns, c)]
+        if len(naming) == len(types):  # surnames or addresses are then what is to be classified
+            types, naming = dict.fromkeys(naming, "free text"), []
+        if not types:
+            problem = f"no column among {listed(names)} can be a feature"
+            raise self.reading.error(problem, "Add one that describes each row, or see --feature.")
+        candidates = sorted(id_like, key=lambda column: fold(names[column]) != "id") + naming
+        types = {column: types[column] for column in types if column not in naming}
+        return next(iter(candidates), None) if id_ is None else id_, types
+
+    def match(self, hidden: set[int | None]) -> tuple[int | None, dict[int, ColumnType]]:
+        """The id and the features of a table that must be like the first."""
+        assert self.like is not None
+        if missing := [name for name in self.like.columns if self.find(name) is None]:
+            problem = f"the header lacks {listed(missing)}, which the first table had"
+            raise self.reading.error(problem, "Add or rename columns to match it.")
+        types = {self.require(name): kind for name, kind in self.like.columns.items()}
+        if self.options.id_column:
+            return self.require(self.options.id_column), types
+        id_ = self.find(self.like.id_column) if self.like.id_column else None
+        if id_ is None and not self.options.legacy:
+            spare = (c for c in range(len(self.grid.names)) if c not in types and c not in hidden)
+            id_ = next((column for column in spare if roles.is_id(self.columns, column)), None)
+        return id_, types

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -56,5 +57,55 @@ def test_train_and_test_are_not_taken_for_classes(tmp_path):
 
 def test_a_folder_without_images_says_what_it_holds(tmp_path):
     (tmp_path / "data.csv").touch()
-    with pytest.raises(DataFileError, match="no readable image, only 'data.csv'"):
+    with pytest.raises(DataFileError, match="no readable image or text, only 'data.csv'"):
         read_dataset(tmp_path)
+
+
+def save_texts(root, texts):
+    for name, text in texts.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+
+def test_a_folder_of_texts_is_a_table_of_free_text(tmp_path):
+    texts = {"NA/b.txt": "Très bien".encode("utf-16"), "c.TXT": "42", "spam/a.txt": "Win\r\nNOW\n"}
+    save_texts(tmp_path / "mail", texts | {"README.txt": "About", "spam/empty.txt": " "})
+    data = read_dataset(tmp_path / "mail")
+    assert (data.ids, list(data.y)) == (list(texts), ["NA", None, "spam"])
+    assert (data.schema.kind, data.schema.free_text) == ("table", ["text"])
+    assert list(data.X["text"]) == ["Très bien", "42", "Win NOW"]
+    assert list(data.skipped) == ["README.txt", "spam/empty.txt"]
+    (tmp_path / "new.csv").write_text("text\nWin NOW\n")
+    assert (
+        read_dataset(tmp_path / "new.csv", like=data.schema).fingerprints == data.fingerprints[2:]
+    )
+
+
+def test_captions_beside_pictures_do_not_make_a_folder_of_texts(tmp_path):
+    save_images(tmp_path, ["cat/a.png", "cat/b.png"])
+    save_texts(tmp_path, dict.fromkeys(["cat/a.txt", "cat/b.txt", "classes.txt"], "0 0.5 0.5"))
+    assert read_dataset(tmp_path).ids == ["cat/a.png", "cat/b.png"]
+
+
+def test_a_folder_has_one_value_range_which_later_folders_keep(tmp_path):
+    for name, top in (("first/a.png", 300), ("first/b.png", 1023), ("later/c.png", 500)):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        Image.fromarray(np.array([[0, top]], np.uint16)).save(tmp_path / name)
+    schema = read_dataset(tmp_path / "first").schema
+    assert schema.value_range == [0, 1023]
+    assert read_dataset(tmp_path / "later", like=schema).schema.value_range == [0, 1023]
+
+
+def test_further_pages_are_mentioned(tmp_path):
+    page = Image.new("L", (8, 8))
+    page.save(tmp_path / "scan.tif", save_all=True, append_images=[page])
+    assert read_dataset(tmp_path).warnings == [
+        "Only the first page or frame is read of 'scan.tif'."
+    ]
+
+
+def test_heic_photos_join_no_project_that_was_stored_without_them(tmp_path):
+    save_images(tmp_path, ["a.png", "b.HEIC"])
+    (tmp_path / "c.jpg").write_bytes((tmp_path / "b.HEIC").read_bytes())
+    assert read_dataset(tmp_path).ids == ["a.png", "b.HEIC", "c.jpg"]
+    assert read_dataset(tmp_path, legacy=True).ids == ["a.png"]

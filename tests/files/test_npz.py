@@ -47,7 +47,7 @@ def test_rows_keep_their_dtype_and_fingerprints_ignore_it(read_arrays):
         ({"X": X, "y": [1, 2]}, "each of the 3 rows"),
         ({"X": X, "y": np.array(["a", None, "b"])}, "not be loaded when allow_pickle=False"),
         ({"X": [1, 2, 3]}, r"shape \(3,\)"),
-        ({"X": [[1, 2], [3, np.inf]]}, r"X\[1, 1\] is infinite"),
+        ({"X": [[1, 2], [3, np.inf]]}, r"X\[1, 1\] is not finite"),
     ],
 )
 def test_mistakes_are_named(read_arrays, arrays, message):

@@ -1,13 +1,15 @@
+import csv
 import io
 
 import pandas as pd
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ofal_sklearn.files.errors import DataFileError
 from ofal_sklearn.files.reader import read_dataset
-from ofal_sklearn.files.spreadsheet_csv import escape_formula, unescape_formulas, write_csv
+from ofal_sklearn.files.spreadsheet_csv import UNESCAPE, escape_formula, write_csv
 
 
 def test_formulas_are_escaped_and_numbers_are_not():
@@ -23,11 +25,21 @@ def test_text_comes_back_unchanged_through_the_reader(tmp_path):
     assert (list(data.X), list(data.y)) == (["=x"], labels)
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_no_separator_brings_out_a_formula(tmp_path, separator):
+    labels = ["a;=1+1", "b\t@x", 'c;"=1', "d; -e"]
+    write_csv(pd.DataFrame({"x": range(4), "label": labels}), tmp_path / "out.csv")
+    text = (tmp_path / "out.csv").read_text("utf-8-sig")
+    assert '"a;\'=1+1"' in text
+    cells = [cell for row in csv.reader(text.splitlines(), delimiter=separator) for cell in row]
+    assert not [cell for cell in cells if cell.lstrip('" ').startswith(("=", "@", "-"))]
+    assert list(read_dataset(tmp_path / "out.csv").y) == ["a;=1+1", "b @x", 'c;"=1', "d; -e"]
+
+
 @settings(derandomize=True, deadline=None, database=None)
-@given(st.lists(st.text("'=+-@ \t\xa01.a", max_size=5), min_size=1))
-def test_escaping_is_undone_exactly(cells):
-    escaped = pd.Series([escape_formula(cell) for cell in cells])
-    assert list(unescape_formulas(escaped)) == cells
+@given(st.text("'\"=+-@ ;\t\n\xa01.a", max_size=8))
+def test_escaping_is_undone_exactly(cell):
+    assert pc.replace_substring_regex(escape_formula(cell), *UNESCAPE).as_py() == cell
 
 
 def test_a_place_that_cannot_be_written_is_named(tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ofal_sklearn.files import formats
+from ofal_sklearn.files import grid
 from ofal_sklearn.files.dataset import Schema
 from ofal_sklearn.files.errors import DataFileError
 from ofal_sklearn.files.reader import read_dataset
@@ -189,8 +189,8 @@ def test_doubtful_cells_follow_their_table_or_an_option(read_text, text, options
         ("x,label\n", {}, "no row of data"),
         ("id,label\n1,a\n", {}, "no column among 'id', 'label' can be a feature"),
         ("5.1,3.5,cat\n4.9,3.0,dog\n", {}, "row 1 holds numbers where the column names should be"),
-        ("x,x,label\n1,2,a\n", {}, "row 1 repeats the column name 'x'"),
-        ("x,label\n1,a\n2,b\n2,5,b\n", {}, "row 4 has 'b' in column 3, which has no name"),
+        ("x,x,label\n1,2,a\n", {}, "the header repeats the column name 'x'"),
+        ("x,label\n1,a\n2,b\n2,5,b\n", {}, "row 4 has a cell in column 3, which has no name"),
         ('x,label\n1,a\n2,"b\n3,c\n', {}, "row 3 has a misplaced or unclosed quote"),
         ("x,y\n1,1\n\n2,1\nabout 3,1\n", {}, "row 5, column 'x': 'about 3' is not a number"),
         ("x,y\n1,1\n2,-inf\n", {}, "row 3, column 'y': '-inf' is not a finite number"),
@@ -210,7 +210,7 @@ def test_a_mistake_gives_one_line_with_its_place(read_text, text, options, messa
 
 
 def test_the_size_limit_is_enforced(read_text, monkeypatch):
-    monkeypatch.setattr(formats, "MAX_COLUMNS", 5)
+    monkeypatch.setattr(grid, "MAX_COLUMNS", 5)
     with pytest.raises(DataFileError, match="6 columns are over the limit of 5"):
         read_text(CLEAN)
 

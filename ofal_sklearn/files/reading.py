@@ -1,0 +1,107 @@
+"""What every reader needs on its way from a path to a data set."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import chardet
+import numpy as np
+
+from ofal_sklearn.files.dataset import Dataset, ReadOptions, Schema
+from ofal_sklearn.files.errors import DataFileError, counted, listed
+from ofal_sklearn.files.spelling import classes_in, find_name, fold, name_classes
+
+# What spreadsheets save in. Rarer encodings would only win by chance on a short file.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5"]
+_ENCODINGS += [f"cp{page}" for page in (932, 949, *range(1250, 1257))]
+# What programs write for a missing value, and what people write. Either may also be a class.
+_MISSING = {"na", "n/a", "nan", "<na>", "#n/a", "null", "\\n"}
+_PLACEHOLDERS = {"none", "unknown", "unlabeled", "unlabelled", "todo", "tbd", "-", ".", "-1"}
+
+
+@dataclass
+class Reading:
+    """One reading of `path`, like an earlier one or not, and what it has found so far."""
+
+    path: Path
+    options: ReadOptions
+    like: Schema | None = None
+    found: dict[str, Any] = field(default_factory=dict)  # fields of the schema
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def error(self, problem: str, remedy: str) -> DataFileError:
+        return DataFileError(self.path, problem, remedy)
+
+    def remembered(self, name: str) -> Any:
+        """A field of the earlier schema, or None."""
+        return getattr(self.like, name, None)
+
+    def decode(self, content: bytes) -> str:
+        """Decode text. Unicode shows itself; other encodings are given, remembered or guessed."""
+        encoding = self.options.encoding
+        if not encoding:
+            guess = chardet.detect(
+                content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS
+            )
+            encoding = guess["encoding"] or "utf-8"
+        if not encoding.lower().startswith(("utf", "ascii")):
+            encoding = self.options.encoding or self.remembered("encoding") or encoding
+            self.found["encoding"] = encoding
+        try:
+            return content.decode(encoding).removeprefix("\ufeff").replace("\0", "")
+        except (UnicodeError, LookupError) as error:
+            remedy = "Save it as UTF-8, or name its encoding with --encoding."
+            raise self.error(f"cannot be read as text ({error})", remedy) from error
+
+    def read_labels(self, cells: Sequence[str], marker: str | None = None) -> np.ndarray:
+        """The class of each cell, or None. `marker` is the format's own for "no label"."""
+        known, keep_case = self.remembered("classes") or [], self.options.keep_case
+        keep_case = self.remembered("keep_case") if keep_case is None else keep_case
+        marker = self.options.unlabelled or self.remembered("unlabelled") or marker
+        marker = marker or self._find_marker(Counter(cells), known)
+        y, merges = name_classes(cells, known, marker, keep_case)
+        if merges:
+            self.notes += [*merges, "If upper and lower case differ, pass --keep-case."]
+        self.found |= {"classes": classes_in(y, known), "unlabelled": marker}
+        self.found["keep_case"] = self.like.keep_case if self.like else keep_case
+        return y
+
+    def _find_marker(self, counts: Counter[str], known: Sequence[str]) -> str | None:
+        for label, count in counts.most_common():
+            if fold(label) not in _MISSING | _PLACEHOLDERS or find_name(label, known):
+                continue
+            is_missing, is_most = fold(label) in _MISSING, 2 * count > counts.total()
+            if is_missing and (is_most or label in ("nan", "NaN", "<NA>", "#N/A")):
+                self.warnings.append(
+                    f"Read {label!r} as no label. If it is a class, pass --unlabelled '?'."
+                )
+                return label
+            is_sign = set(counts) <= {"-1", "1", "-", "+"}
+            if "" not in counts and (is_missing or is_most) and not is_sign:
+                raise self.error(
+                    f"{label!r}, in {counted(count, 'row')}, may be a class or mean no label",
+                    f"Pass --unlabelled={label!r}, or --unlabelled '?' if it is a class.",
+                )
+            self.warnings.append(f"{label!r} is read as a class. If it is none, see --unlabelled.")
+        return None
+
+    def dataset(
+        self, X: Any, y: np.ndarray, ids: list[str], hashes: list[str], **more: Any
+    ) -> Dataset:
+        """Put the result together, with a summary as its first note."""
+        kind: Any = "images" if isinstance(X, list) else "table" if hasattr(X, "iloc") else "array"
+        schema = replace(self.like or Schema(kind), **self.found)
+        if "encoding" in self.found and not self.options.encoding:
+            self.notes.append(f"Read as {schema.encoding}. If letters look wrong, see --encoding.")
+        if n_repeats := len(ids) - len(set(ids)):
+            self.warnings.append(f"The ids are not unique: {counted(n_repeats, 'repeat')}.")
+        labelled = "none with a label"
+        if classes := classes_in(y):
+            labelled = f"{len(y) - y.tolist().count(None):,} with a label, in "
+            labelled += f"{counted(len(classes), 'class', 'classes')}: {listed(classes, 12)}"
+        size = counted(len(ids), "image" if kind == "images" else "row")
+        notes = [f"Read {size} from {self.path}, {labelled}.", *self.notes]
+        return Dataset(self.path, X, y, ids, hashes, schema, notes, self.warnings, **more)

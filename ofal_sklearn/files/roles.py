@@ -1,0 +1,88 @@
+"""Tell a table's features from its ids, its names and what gives the label away."""
+
+import re
+
+import numpy as np
+
+from ofal_sklearn.files import parsing as cell
+from ofal_sklearn.files.columns import Columns
+from ofal_sklearn.files.dataset import ColumnType
+from ofal_sklearn.files.header import UNNAMED_INDEX
+
+_ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(id|uuid|guid)|key|index|row|no\.?|nr\.?|#|file([ _]?name)?|unnamed: 0)"
+    rf"|.*[a-z](Id|ID)|{re.escape(UNNAMED_INDEX)}"
+)
+_TEXT_NAME = re.compile(r"(?i)(.*[ _.-])?(text|message|title|query|comment|description|review)s?")
+_PERSON_NAME = re.compile(r"(?i)(full|first|last|user)?[ _]?name|who|person|customer|author")
+# Chinese, Japanese and Thai have no spaces, so a few of their characters count as a word.
+_WORD = re.compile(r"[\u0e00-\u0e7f]{4}|[\u3040-\u9fff]{2}|[^\W\d_]{2}[^\s\u0e00-\u9fff]*")
+_UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\W\d_]{1,5}|°[CF]?)")
+
+
+def is_id(columns: Columns, column: int) -> bool:
+    """Whether it is named like an id. A store_id that keeps repeating only describes its rows."""
+    name = columns.grid.names[column]
+    if not _ID_NAME.fullmatch(name):
+        return False
+    return name.casefold() == "id" or (
+        hardly_repeats(columns, column, 0) and _words(columns, column) < 4
+    )
+
+
+def hardly_repeats(columns: Columns, column: int, min_rows: int = 30) -> bool:
+    n_rows = len(columns.kinds)
+    return n_rows >= min_rows and len(columns.distinct(column)[0]) >= 0.75 * n_rows
+
+
+def type_of(columns: Columns, column: int, is_text: bool, is_feature: bool) -> ColumnType:
+    """A column's type in a first file. The user may have called it text, or a feature."""
+    name, counts, reading = columns.grid.names[column], columns.counts[column], columns.reading
+    declared = columns.grid.declared.get(name)
+    kind = "text" if is_text else columns.apparent_type(column)
+    if declared not in (None, "text") and not is_text:
+        return declared
+    is_code = declared or (counts[cell.PADDED] and "sheet" in reading.found)
+    if kind == "number" and is_code and not is_feature:
+        reading.warnings.append(f"{name!r} is stored as text. If it holds amounts, see --feature.")
+        return "text"
+    if kind != "text":
+        return kind
+    cells = columns.distinct(column)[0]
+    units = {match and match[1] for match in map(_UNIT.fullmatch, filter(None, cells[:100]))}
+    if len(cells) > 20 and len(units) == 1 and None not in units and not is_text:
+        remedy = "Move the unit to the column's name, or name the column with --text."
+        raise columns.error(int(columns.kinds[:, column].argmax()), column, "has a unit", remedy)
+    n_words, is_varied = _words(columns, column), 2 * len(cells) > len(columns.kinds) - counts[0]
+    if n_words >= 3:
+        is_free = is_varied or len(cells) > (64 if n_words < 6 else 10)
+    else:
+        is_named = is_text or is_feature or _TEXT_NAME.fullmatch(name)
+        is_phrase = n_words >= 1.5 and len(cells) > 20 and not _PERSON_NAME.fullmatch(name)
+        is_free = is_varied and (is_phrase or (n_words >= 1 and len(cells) > 8 and bool(is_named)))
+    return "free text" if is_free else "text"
+
+
+def _words(columns: Columns, column: int) -> float:
+    cells = columns.distinct(column)[0]
+    sample = [text[:200] for text in cells[:: 1 + len(cells) // 200] if text]
+    return sum(len(_WORD.findall(text)) for text in sample) / max(1, len(sample))
+
+
+def copies_of_label(columns: Columns, types: dict[int, ColumnType], has: np.ndarray) -> list[int]:
+    """Columns that are filled only in the rows that have a label. A model would lean on them."""
+    n_rest, positions = np.count_nonzero(~has), list(types)
+    if n_rest < 3 or has.sum() < 2:
+        return []
+    is_empty = columns.kinds[:, positions] <= cell.NO_VALUE
+    empty_with, empty_without = is_empty[has].mean(axis=0), is_empty[~has].mean(axis=0)
+    # Either no unlabelled row is filled, which is not chance, or hardly any is.
+    is_copy = (empty_without == 1) & (empty_with**n_rest < 1e-3)
+    is_copy |= (empty_without >= 0.95) & (empty_with <= 0.1) & (has.sum() >= 5)
+    if n_rest >= 10:  # one placeholder, such as 0, may stand for the empty cell
+        values = columns.grid.values[columns.grid.at[:, positions]]
+        for at in (at for at, column in enumerate(positions) if types[column] != "number"):
+            values[:, at] = columns.distinct(positions[at])[1]
+        is_usual = values == values[(~has).argmax()]
+        is_copy |= is_usual[~has].all(axis=0) & (is_usual[has].mean(axis=0) <= 0.6)
+    return [column for column, found in zip(positions, is_copy, strict=True) if found]
