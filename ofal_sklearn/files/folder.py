@@ -52,7 +52,7 @@ def read_folder(reading: Reading) -> Dataset:
         _relative_name(e, root) for e in root.iterdir() if e.is_dir() and _is_visible(e.name)
     ]
     labels = ["" if fold(name) in _UNLABELLED else name for name in folders]
-    y = reading.read_labels(labels, marker="?")[: len(ids)]
+    y = reading.read_labels(labels, marker="")[: len(ids)]
     if skipped:
         reading.notes.append(f"Skipped {counted(len(skipped), 'file')}: {listed(skipped)}.")
     if is_table:

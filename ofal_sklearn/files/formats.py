@@ -58,11 +58,12 @@ def load_text(reading: Reading, expected: Collection[str]) -> Grid:
         split = [row for row in sample if len(row) > 1]
         is_named = any(cell.strip().casefold() in expected for row in split[:8] for cell in row)
         n_alike = max(Counter(map(len, split)).values(), default=0)
-        return is_named, n_alike * (3 * n_alike > len(sample)) or int(separator == ",") - 1
+        return is_named, n_alike if 3 * n_alike > len(sample) else 0
 
     # In a tie the comma loses, since cells hold it more often.
-    fits = {mark: fit(mark) for mark in "\t;|," if mark == "," or mark.encode() in content}
-    separator = reading.found["separator"] = max(fits, key=fits.__getitem__)
+    fits = {mark: fit(mark) for mark in "\t;|," if mark.encode() in content}
+    separator = max((mark for mark in fits if any(fits[mark])), key=fits.__getitem__, default=",")
+    reading.found["separator"] = separator
     # Strict, or a quote that is never closed would swallow the rows after it.
     return grids.grid_of_rows(reading, rows(separator, strict=True), is_typed=False)
 
@@ -107,7 +108,7 @@ def check_unpacked_size(reading: Reading, limit: int) -> None:
 def load_json(reading: Reading, expected: Collection[str]) -> Grid:
     text, records = reading.decode(reading.path.read_bytes()), {}
     is_array = text.lstrip().startswith("[")
-    for number, line in enumerate([text] if is_array else text.replace("\r", "").split("\n"), 1):
+    for number, line in enumerate([text] if is_array else io.StringIO(text, newline=None), 1):
         try:
             if line.strip():
                 objects = json.loads(line) if is_array else [json.loads(line)]

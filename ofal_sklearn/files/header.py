@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ofal_sklearn.files.dataset import ReadOptions
-from ofal_sklearn.files.errors import DataFileError, counted
+from ofal_sklearn.files.errors import counted
 from ofal_sklearn.files.formats import LOADERS, load_parquet, load_text
 from ofal_sklearn.files.grid import Grid
 from ofal_sklearn.files.parsing import DATE, NUMBER, WORD
@@ -31,13 +31,8 @@ def find_table(reading: Reading, expected: Collection[str]) -> Grid:
     """Load a table without its titles, blank rows, totals and footers."""
     expected, suffix = set(map(fold, expected)), reading.path.suffix.lower()
     load = load_parquet if reading.path.is_dir() else LOADERS.get(suffix, load_text)
-    try:
+    with reading.loading("Check its name, or export it again."):
         grid = load(reading, expected)
-    except DataFileError:
-        raise
-    except Exception as error:  # a damaged file can make the libraries raise anything
-        problem = f"cannot be read ({getattr(error, 'strerror', None) or error})"
-        raise reading.error(problem, "Check its name, or export it again.") from error
     if not grid.at.any():
         raise reading.error("the file is empty", "Export it again.")
     if not grid.names:
@@ -100,7 +95,11 @@ def _data_in(grid: Grid, header: np.ndarray) -> str:
     is_scale = len(steps) > 1 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=0.05)
     if 2 * len(numbers) >= len(header) and not is_scale:
         return "numbers"
-    return "a sentence" * (len(header) < 3 and max(n.count(" ") for n in grid.texts(header)) > 3)
+    # A long name may be a survey's question, unless the cell beside it recurs below, like a label.
+    if len(names := grid.texts(header)) > 2 or " ".join(names).count(" ") < 4:
+        return ""
+    recurs = len(names) == 1 or sum(map(grid.texts(grid.at[:100].ravel()).count, names)) > 3
+    return "a sentence" if recurs else ""
 
 
 def _rows_that_are_not_data(grid: Grid, header: np.ndarray, legacy: bool) -> dict[int, str]:
@@ -114,8 +113,10 @@ def _rows_that_are_not_data(grid: Grid, header: np.ndarray, legacy: bool) -> dic
         return found
     if not "".join(grid.texts(at[0])).strip("-:"):
         found[0] = "only dashes"
-    # In a column of messages, a last one without a label looks just like a footnote.
-    is_prose = not legacy and np.median([n.count(" ") for n in grid.texts(at[:100, 0])]) > 1
+    # In a column of texts to be labelled, a last one without a label looks just like a footnote.
+    n_lone = np.count_nonzero(~at[:, 1:].any(axis=1))
+    n_spaces = np.median([text.count(" ") for text in grid.texts(at[:100, 0])])
+    is_prose = not legacy and (n_spaces > 1 or n_lone > max(3, len(at) / 10))
     for row in range(len(at) - 1, 0, -1):
         columns, gap = np.flatnonzero(at[row]), grid.rows[row] - grid.rows[row - 1] - 1
         first, is_number = grid.texts(at[row, columns[:1]])[0], _is_number(grid, at[row, columns])

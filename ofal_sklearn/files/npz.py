@@ -1,9 +1,5 @@
 """Read a NumPy ``.npz`` archive: the rows in ``X``, and optionally ``y`` and ``ids``."""
 
-import zipfile
-import zlib
-from collections.abc import Sequence
-
 import numpy as np
 
 from ofal_sklearn.data.images import range_of_arrays
@@ -22,17 +18,13 @@ _REMEDY = "Save it with numpy.savez(path, X=X, y=y), from arrays of numbers or o
 
 
 def read_npz(reading: Reading) -> Dataset:
-    try:
+    with reading.loading(_REMEDY):
         check_unpacked_size(reading, MAX_UNPACKED_BYTES)
         with np.load(reading.path, allow_pickle=False) as archive:
             arrays = {name: np.asarray(archive[name]) for name in archive}
-    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        raise reading.error(
-            f"cannot be read ({getattr(error, 'problem', error)})", _REMEDY
-        ) from error
 
-    def find(wanted: str | None, usual: Sequence[str]) -> str | None:
-        matches = (find_name(name, arrays) for name in ([wanted] if wanted else usual))
+    def find(wanted: str | None, *usual: str | None) -> str | None:
+        matches = (find_name(name, arrays) for name in ([wanted] if wanted else usual) if name)
         if (name := next(filter(None, matches), None)) or not wanted:
             return name
         raise reading.error(f"no array is called {wanted!r} (found: {listed(arrays)})", _REMEDY)
@@ -48,16 +40,12 @@ def read_npz(reading: Reading) -> Dataset:
         return [str(value) for value in values.flat]
 
     matrices = [name for name in arrays if arrays[name].ndim > 1]
-    name = matrices[0] if len(matrices) == 1 else find(None, _ROW_NAMES) or str(find("X", ()))
+    name = matrices[0] if len(matrices) == 1 else find(None, *_ROW_NAMES) or str(find("X"))
     X = arrays.pop(name)
     _check_rows(reading, name, X)
-    label_name = find(
-        reading.options.label, [reading.remembered("label_column") or "y", *_LABEL_NAMES]
-    )
+    label_name = find(reading.options.label, reading.remembered("label_column"), *_LABEL_NAMES)
     labels = as_text(label_name) if label_name else [""] * len(X)
-    id_name = find(
-        reading.options.id_column, [reading.remembered("id_column") or "ids", "ids", "id"]
-    )
+    id_name = find(reading.options.id_column, reading.remembered("id_column"), "ids", "id")
     ids = as_text(id_name) if id_name else [str(i + 1) for i in range(len(X))]
     reading.notes.append(f"Rows: the array {name!r}, of shape {X.shape}.")
     reading.notes += [f"Labels: the array {label_name!r}."] * bool(label_name)

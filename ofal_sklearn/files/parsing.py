@@ -4,11 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-# POINT and COMMA show the decimal mark. MAYBE_ are cells such as 1.234 and 1,234, whose mark may
-# as well group thousands; their value takes it as decimal. PADDED is 007.
-EMPTY, NO_VALUE, NUMBER, PADDED, POINT, COMMA, MAYBE_POINT, MAYBE_COMMA, DATE, TIME, WORD = range(
-    11
-)
+# The kinds of cell. POINT and COMMA show the decimal mark. MAYBE_ are cells such as 1.234, whose
+# mark may as well group thousands; their value takes it as decimal. PADDED is 007.
+EMPTY, NO_VALUE, NUMBER, PADDED, POINT, COMMA, MAYBE_POINT, MAYBE_COMMA = range(8)
+DATE, TIME, WORD = range(8, 11)
 
 YEAR_LAST = r"(\d{1,2})([./-])(\d{1,2})[./-](\d{4}|\d{2})"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"

@@ -1,7 +1,8 @@
 """What every reader needs on its way from a path to a data set."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,17 @@ class Reading:
     def error(self, problem: str, remedy: str) -> DataFileError:
         return DataFileError(self.path, problem, remedy)
 
+    @contextmanager
+    def loading(self, remedy: str) -> Iterator[None]:
+        """A damaged file can make a library raise anything."""
+        try:
+            yield
+        except DataFileError:
+            raise
+        except Exception as error:
+            reason = getattr(error, "strerror", None) or error
+            raise self.error(f"cannot be read ({reason})", remedy) from error
+
     def remembered(self, name: str) -> Any:
         """A field of the earlier schema, or None."""
         return getattr(self.like, name, None)
@@ -61,11 +73,11 @@ class Reading:
         known, keep_case = self.remembered("classes") or [], self.options.keep_case
         keep_case = self.remembered("keep_case") if keep_case is None else keep_case
         marker = self.options.unlabelled or self.remembered("unlabelled") or marker
-        marker = marker or self._find_marker(Counter(cells), known)
+        marker = self._find_marker(Counter(cells), known) if marker is None else marker
         y, merges = name_classes(cells, known, marker, keep_case)
         if merges:
             self.notes += [*merges, "If upper and lower case differ, pass --keep-case."]
-        self.found |= {"classes": classes_in(y, known), "unlabelled": marker}
+        self.found |= {"classes": classes_in(y, known), "unlabelled": marker or None}
         self.found["keep_case"] = self.like.keep_case if self.like else keep_case
         return y
 
@@ -79,13 +91,14 @@ class Reading:
                     f"Read {label!r} as no label. If it is a class, pass --unlabelled '?'."
                 )
                 return label
-            is_sign = set(counts) <= {"-1", "1", "-", "+"}
+            is_sign = set(counts) <= {"-1", "1", "-", "+", ""} and len(set(counts) - {""}) > 1
             if "" not in counts and (is_missing or is_most) and not is_sign:
                 raise self.error(
                     f"{label!r}, in {counted(count, 'row')}, may be a class or mean no label",
                     f"Pass --unlabelled={label!r}, or --unlabelled '?' if it is a class.",
                 )
-            self.warnings.append(f"{label!r} is read as a class. If it is none, see --unlabelled.")
+            remarks = self.notes if is_sign else self.warnings
+            remarks.append(f"{label!r} is read as a class. If it means no label, see --unlabelled.")
         return None
 
     def dataset(

@@ -23,27 +23,24 @@ _UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\W\d_]{1,5}|°[CF]?)")
 def is_id(columns: Columns, column: int) -> bool:
     """Whether it is named like an id. A store_id that keeps repeating only describes its rows."""
     name = columns.grid.names[column]
-    if not _ID_NAME.fullmatch(name):
-        return False
-    return name.casefold() == "id" or (
-        hardly_repeats(columns, column, 0) and _words(columns, column) < 4
-    )
+    if name.casefold() == "id" or not _ID_NAME.fullmatch(name):
+        return name.casefold() == "id"
+    return columns.share_distinct(column) >= 0.75 and _words(columns, column) < 4
 
 
-def hardly_repeats(columns: Columns, column: int, min_rows: int = 30) -> bool:
-    n_rows = len(columns.kinds)
-    return n_rows >= min_rows and len(columns.distinct(column)[0]) >= 0.75 * n_rows
+def is_naming(columns: Columns, column: int) -> bool:
+    """Whether its cells hardly ever repeat, so that they cannot be categories."""
+    return len(columns.kinds) >= 30 and columns.share_distinct(column) >= 0.9
 
 
 def type_of(columns: Columns, column: int, is_text: bool, is_feature: bool) -> ColumnType:
     """A column's type in a first file. The user may have called it text, or a feature."""
     name, counts, reading = columns.grid.names[column], columns.counts[column], columns.reading
     declared = columns.grid.declared.get(name)
-    kind = "text" if is_text else columns.apparent_type(column)
     if declared not in (None, "text") and not is_text:
         return declared
-    is_code = declared or (counts[cell.PADDED] and "sheet" in reading.found)
-    if kind == "number" and is_code and not is_feature:
+    kind = "text" if is_text else columns.apparent_type(column)
+    if kind == "number" and not is_feature and _holds_codes(columns, column):
         reading.warnings.append(f"{name!r} is stored as text. If it holds amounts, see --feature.")
         return "text"
     if kind != "text":
@@ -53,7 +50,10 @@ def type_of(columns: Columns, column: int, is_text: bool, is_feature: bool) -> C
     if len(cells) > 20 and len(units) == 1 and None not in units and not is_text:
         remedy = "Move the unit to the column's name, or name the column with --text."
         raise columns.error(int(columns.kinds[:, column].argmax()), column, "has a unit", remedy)
-    n_words, is_varied = _words(columns, column), 2 * len(cells) > len(columns.kinds) - counts[0]
+    n_words, is_varied = (
+        _words(columns, column),
+        2 * len(cells) > len(columns.kinds) - counts[cell.EMPTY],
+    )
     if n_words >= 3:
         is_free = is_varied or len(cells) > (64 if n_words < 6 else 10)
     else:
@@ -61,6 +61,17 @@ def type_of(columns: Columns, column: int, is_text: bool, is_feature: bool) -> C
         is_phrase = n_words >= 1.5 and len(cells) > 20 and not _PERSON_NAME.fullmatch(name)
         is_free = is_varied and (is_phrase or (n_words >= 1 and len(cells) > 8 and bool(is_named)))
     return "free text" if is_free else "text"
+
+
+def _holds_codes(columns: Columns, column: int) -> bool:
+    """Whether a file with types stores these numbers as text on purpose."""
+    is_declared = columns.grid.names[column] in columns.grid.declared
+    if columns.counts[column][cell.PADDED]:
+        return is_declared or "sheet" in columns.reading.found
+    # Many programs put quotes around every value in JSON.
+    return is_declared and not (
+        "json" in columns.reading.path.suffix and is_naming(columns, column)
+    )
 
 
 def _words(columns: Columns, column: int) -> float:

@@ -18,7 +18,7 @@ _WHOLE_NUMBER_WITH_FRACTION = re.compile(r"^([+-]?\d+)[.,]0+$")
 def tidy(text: str) -> str:
     """Remove stray spaces, compose accents, and write ``1.0`` as ``1``."""
     text = " ".join(unicodedata.normalize("NFC", text).split())
-    return _WHOLE_NUMBER_WITH_FRACTION.sub(r"\1", text)
+    return whole[1] if (whole := _WHOLE_NUMBER_WITH_FRACTION.match(text)) else text
 
 
 def fold(text: str) -> str:

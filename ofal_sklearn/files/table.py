@@ -4,6 +4,7 @@ import difflib
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 
 from ofal_sklearn.files import roles
 from ofal_sklearn.files.columns import Columns
@@ -12,23 +13,26 @@ from ofal_sklearn.files.errors import listed
 from ofal_sklearn.files.fingerprints import fingerprint_table
 from ofal_sklearn.files.grid import Grid
 from ofal_sklearn.files.header import find_table
+from ofal_sklearn.files.parsing import EMPTY
 from ofal_sklearn.files.reading import Reading
 from ofal_sklearn.files.spelling import find_name, fold
 
 _LABEL_NAMES = ("label", "labels", "class", "target")
 _TITLES = {"number": "Numbers", "date": "Dates", "time": "Times", "text": "Categories"}
+_TITLES["free text"] = "Free text"
 
 
 def read_table(reading: Reading, grid: Grid | None = None) -> Dataset:
     """Read the table at the reading's path, or one that is loaded already."""
     options, like = reading.options, reading.like
-    expected = [options.label, options.id_column, "label", *(like.columns if like else ())]
+    expected = [options.label, options.id_column, "label", *options.text]
+    expected += like.columns if like else ()
     table = _Table(reading, grid or find_table(reading, list(filter(None, expected))))
     grid, names, label = table.grid, table.grid.names, table.find_label()
     y = reading.read_labels([""] * len(grid.at) if label is None else grid.texts(grid.at[:, label]))
     ignored = [*(like.ignored if like else ()), *options.ignore]
     hidden = set(map(table.find if like else table.require, ignored))
-    id_, types = table.match(hidden) if like else table.choose(label, hidden, y != None)  # noqa: E711
+    id_, types = table.match(hidden) if like else table.choose(label, hidden, pd.notna(y))
     features = like.columns if like else {names[column]: types[column] for column in types}
     X = table.columns.convert(types, bool(reading.found["keep_case"])).set_axis(features, axis=1)
     shown = [column for column in range(len(names)) if column not in (label, id_, *hidden)]
@@ -40,10 +44,7 @@ def read_table(reading: Reading, grid: Grid | None = None) -> Dataset:
     if id_ is not None:
         reading.notes.append(f"Ids: the column {names[id_]!r}, which is not a feature.")
     unused = [n for c, n in enumerate(names) if c not in types and c not in (label, id_)]
-    lists = {
-        _TITLES.get(t, "Free text"): [n for n in features if features[n] == t]
-        for t in (*_TITLES, "free text")
-    }
+    lists = {_TITLES[kind]: [n for n in features if features[n] == kind] for kind in _TITLES}
     lists |= {"Not used": unused, "Lists and bytes, which are not read": grid.nested}
     reading.notes += [f"{title}: {listed(found)}." for title, found in lists.items() if found]
 
@@ -76,10 +77,9 @@ class _Table:
     def require(self, name: str) -> int:
         if (column := self.find(name)) is not None:
             return column
-        close = difflib.get_close_matches(name, self.grid.names, n=1)
-        remedy = (
-            f"Did you mean {close[0]!r}?" if close else f"Choose from {listed(self.grid.names)}."
-        )
+        remedy = f"Choose from {listed(self.grid.names)}."
+        if close := difflib.get_close_matches(name, self.grid.names, n=1):
+            remedy = f"Did you mean {close[0]!r}?"
         raise self.reading.error(f"there is no column {name!r}", remedy)
 
     def find_label(self) -> int | None:
@@ -111,7 +111,9 @@ class _Table:
         types = {
             c: roles.type_of(columns, c, c in as_text, c in forced)
             for c in free
-            if c not in id_like and c not in only_shown and columns.counts[c][0] < len(has_label)
+            if c not in id_like
+            and c not in only_shown
+            and columns.counts[c][EMPTY] < len(has_label)
         }
         guessed = {c: kind for c, kind in types.items() if c not in as_text and c not in forced}
         if copies := roles.copies_of_label(columns, guessed, has_label):
@@ -120,7 +122,7 @@ class _Table:
                 "label. To train on it all the same, pass --feature."
             )
         types = {column: types[column] for column in types if column not in copies}
-        naming = [c for c in types if guessed.get(c) == "text" and roles.hardly_repeats(columns, c)]
+        naming = [c for c in types if guessed.get(c) == "text" and roles.is_naming(columns, c)]
         if len(naming) == len(types):  # surnames or addresses are then what is to be classified
             types, naming = dict.fromkeys(naming, "free text"), []
         if not types:

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from ofal_sklearn.files import formats
+from ofal_sklearn.files.dataset import Schema
 from ofal_sklearn.files.errors import DataFileError
 from ofal_sklearn.files.reader import read_dataset
 
@@ -116,6 +117,23 @@ def test_mistakes_in_json_lines_are_named(tmp_path, text, message):
     (tmp_path / "a.jsonl").write_text(text)
     with pytest.raises(DataFileError, match=message):
         read_dataset(tmp_path / "a.jsonl")
+
+
+def test_quoted_amounts_in_json_are_numbers_and_quoted_codes_are_not(tmp_path):
+    records = [{"price": str(i + 0.5), "zip": str(10115 + i % 2)} for i in range(30)]
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, records)))
+    assert read_dataset(tmp_path / "a.jsonl").schema.columns == {"price": "number", "zip": "text"}
+
+
+def test_the_rows_of_a_format_1_project_are_found_again(tmp_path):
+    """The expected values are what the first release read from this workbook."""
+    rows = [["grade", "took", "label"], ["good", 5, "A"], [], ["poor", 3, "a"], ["poor", 1, "NA"]]
+    sheets = {"new": [["grade", "took"], ["good", 1]], "old": [*rows, ["average", 4]]}
+    save_workbook(tmp_path / "a.xlsx", ["old"], **sheets)
+    stored = Schema("table", ["A", "NA"], {"grade": "text", "took": "number"}, "label")
+    data = read_dataset(tmp_path / "a.xlsx", like=stored, legacy=True)
+    assert (data.ids, list(data.y)) == (["1", "2", "3"], ["A", "A", "NA"])
+    assert data.fingerprints == ["3b2a5269d480daa5", "09ea4de6c4a0753e", "a780c6a4fb5da1c6"]
 
 
 def test_a_hidden_sheet_is_read_only_by_name(tmp_path):

@@ -86,9 +86,20 @@ def test_a_last_message_is_no_footnote(read_text, last):
     assert data.X["text"].iloc[-1] == last.strip("\n,")
 
 
-def test_messages_without_a_header_are_refused(read_text):
+def test_double_spaced_words_are_no_footnotes(read_text):
+    assert len(read_text("tag,label\r\r\n#a,x\r\r\n" + "#b,\r\r\n" * 9)) == 10
+
+
+@pytest.mark.parametrize("label", ["", "ham\t"])
+def test_messages_without_a_header_are_refused(read_text, label):
     with pytest.raises(DataFileError, match="row 1 holds a sentence where the column names"):
-        read_text("I have lost my card again\nwhat is the fee\n")
+        read_text(f"{label}I have lost my card again\n" + f"{label}what is the fee\n" * 2)
+
+
+def test_a_question_can_name_a_column(read_text):
+    question = "What do you think of us"
+    assert list(read_text(f"{question},class\nfine,a\nbad,b\n").X) == [question]
+    assert list(read_text(f"{question}\nfine\nbad\n", text=question).X) == [question]
 
 
 def test_ignored_columns_appear_nowhere_and_shown_ones_are_not_trained_on(read_columns):
