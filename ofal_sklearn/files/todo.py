@@ -1,93 +1,95 @@
 """The to-do file: rows go out to be labelled in a spreadsheet, and the answers come back."""
 
+import glob
 import os
 import re
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
 
 import pandas as pd
 
 from ofal_sklearn.files.dataset import Dataset, ReadOptions
-from ofal_sklearn.files.errors import DataFileError, listed
+from ofal_sklearn.files.errors import DataFileError, counted, listed
 from ofal_sklearn.files.header import load_table
 from ofal_sklearn.files.spelling import CANNOT_TELL, find_name, fold, name_classes, tidy
-from ofal_sklearn.files.spreadsheet_csv import write_csv
 
 ID, LABEL, ROW_KEY, PROJECT = "id", "label", "ofal_row", "ofal_project"
 OWN_COLUMNS = (ID, LABEL, ROW_KEY, PROJECT)
 
 _MAX_CONTEXT_COLUMNS = 200
-# Keys start with a word, so that no spreadsheet reformats them as a number or a date.
-_ROW_KEY = re.compile(r"row-([1-9][0-9]{0,17})-([0-9a-f]+)")
+# Keys start with a word, so that no spreadsheet reformats them as a number or a date. The row's
+# key is followed by its checksum and by that of the id. Format 1 had a position and a fingerprint.
+_ROW_KEY = re.compile(r"row-([1-9][0-9]{0,17})-([0-9a-f]+)(?:-([0-9a-f]+))?")
+# What a spreadsheet makes of an id that it takes for a long number or a date.
+_REFORMATTED = re.compile(
+    r"[\d\W]*(e\+|[ap]m|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?[\d\W]*"
+)
 
 
 @dataclass(frozen=True)
 class Answers:
-    """What a to-do file says. Rows are positions in the data set, from 0, in rising order.
+    """What a to-do file says.
 
     Attributes
     ----------
-    labels : dict of int to str
-        The class given to each answered row.
-    cannot_tell : list of int
-        Rows marked ``?``.
-    unanswered : list of int
-        Rows whose label is still empty.
+    lines : dict
+        From a row's key to its class, or ``?``, and the query that wrote the line.
     notes : list of str
-        Sentences on respelled and new classes, to show to the user.
+        Sentences on how the file was read, to show to the user.
     """
 
-    labels: dict[int, str]
-    cannot_tell: list[int]
-    unanswered: list[int]
+    lines: dict[int, tuple[str, str]]
     notes: list[str]
 
 
-def todo_table(dataset: Dataset, rows: Iterable[int], project_id: str) -> pd.DataFrame:
-    """Lay out the to-do file as a table of text. `write_todo` describes it."""
+def todo_table(
+    dataset: Dataset,
+    rows: Iterable[int],
+    project_id: str,
+    keys: Iterable[int] | None = None,
+    query: str = "0",
+) -> pd.DataFrame:
+    """Lay out the to-do file as a table of text, indexed by position.
+
+    Its columns are ``id``, an empty ``label``, up to 200 of the row's own cells, and
+    ``ofal_row`` and ``ofal_project``, which tie each answer to its row, project and query.
+
+    Parameters
+    ----------
+    dataset : Dataset
+    rows : iterable of int
+        Positions in `dataset`, in the order to ask them.
+    project_id : str
+        Letters and digits that no other project has.
+    keys : iterable of int, optional
+        What the project knows these rows by. By default their numbers, from 1.
+    query : str
+        Letters and digits that tell this file from others that ask about the same rows.
+    """
     rows = [int(row) for row in rows]
     table = {ID: [dataset.ids[row] for row in rows], LABEL: [""] * len(rows)}
     for name, cells in _context(dataset, rows).items():
         while fold(name) in OWN_COLUMNS or name in table:
             name += " (data)"
         table[name] = list(cells)
-    table[ROW_KEY] = [f"row-{row + 1}-{dataset.fingerprints[row]}" for row in rows]
-    table[PROJECT] = [_project_key(project_id)] * len(rows)
-    return pd.DataFrame(table, dtype=object)
-
-
-def write_todo(
-    destination: str | os.PathLike[str] | TextIO,
-    dataset: Dataset,
-    rows: Iterable[int],
-    project_id: str,
-) -> None:
-    """Write the rows to be labelled as a CSV file.
-
-    Its columns are ``id``, an empty ``label``, up to 200 of the row's own cells, and
-    ``ofal_row`` and ``ofal_project``, which tie each answer to its row and project.
-
-    Parameters
-    ----------
-    destination : path or text stream
-    dataset : Dataset
-    rows : iterable of int
-        Positions in `dataset`, in the order to ask them.
-    project_id : str
-        Text that no other project has, such as a UUID.
-    """
-    write_csv(todo_table(dataset, rows, project_id), destination)
+    keys = [row + 1 for row in rows] if keys is None else keys
+    table[ROW_KEY] = [
+        f"row-{key}-{_checksum(str(key))}-{_checksum(name)}"
+        for key, name in zip(keys, table[ID], strict=True)
+    ]
+    table[PROJECT] = [f"project-{project_id}-{query}"] * len(rows)
+    return pd.DataFrame(table, index=rows, dtype=object)
 
 
 def read_answers(
     path: str | os.PathLike[str],
     project_id: str,
-    fingerprints: Sequence[str],
+    rows: pd.DataFrame,
     classes: Sequence[str] = (),
-    *,
     encoding: str | None = None,
+    keep_case: bool | None = None,
 ) -> Answers:
     """Read a to-do file, whole or half filled, re-sorted, or saved again by a spreadsheet.
 
@@ -97,75 +99,79 @@ def read_answers(
         A CSV, TSV or Excel file.
     project_id : str
         The id that the file was written with.
-    fingerprints : sequence of str
-        Those of the project's rows now. A row that has moved is found by its fingerprint.
+    rows : DataFrame
+        The ``id`` and ``fingerprint`` of every row that the project has seen, by key.
     classes : sequence of str
         The project's classes, whose spelling the answers are brought to.
     encoding : str, optional
         The encoding of a text file. Detected by default.
-
-    Returns
-    -------
-    Answers
+    keep_case : bool, optional
+        Whether ``A`` and ``a`` are two classes.
 
     Raises
     ------
     DataFileError
-        If the file is another project's, answers a row that is no longer in the data, or gives
-        one row two classes.
+        If the file is another project's, has a line whose key or id was changed, or gives one row
+        two classes.
     """
     path = Path(path).expanduser()
     grid = load_table(path, ReadOptions(encoding=encoding), expected=[ROW_KEY])
-    columns = {name: find_name(name, grid.cells) for name in (LABEL, ROW_KEY, PROJECT)}
-    if missing := [name for name in columns if columns[name] is None]:
+    columns = {name: find_name(name, grid.cells) for name in OWN_COLUMNS}
+    if missing := [name for name in OWN_COLUMNS[1:] if columns[name] is None]:
         raise DataFileError(
             path,
             f"the header lacks {listed(missing)}",
             "Fill in the file that the query wrote, and keep those columns.",
         )
-    typed, keys, projects = (grid.cells[column] for column in columns.values())
-    if (is_foreign := projects.map(fold) != fold(_project_key(project_id))).any():
-        line = is_foreign.idxmax()
-        raise DataFileError(
-            path,
-            f"row {line} " + ("is from another project" if projects[line] else "has no project"),
-            "Teach only rows that a query of this project wrote.",
-        )
-
-    names, notes = name_classes(typed, classes)
-    labels: dict[int, str] = {}
-    asked, unsure = set(), set()
-    for line, name in zip(grid.cells.index, names, strict=True):
-        row = _locate(keys[line], fingerprints)
-        if row is None:
-            if name is None:
-                continue
+    cells = pd.DataFrame(
+        {name: grid.cells[found] if found else "" for name, found in columns.items()}
+    )
+    names, notes = name_classes(cells[LABEL], classes, None, keep_case)
+    lines: dict[int, tuple[str, str]] = {}
+    for (line, typed_id, typed, row_key, project), name in zip(
+        cells.itertuples(), names, strict=True
+    ):
+        project, _, query = fold(project).removeprefix("project-").partition("-")
+        if project != project_id:
             raise DataFileError(
                 path,
-                f"row {line} answers {keys[line]!r}, which matches no row of the data",
-                f"Restore the data or the {ROW_KEY} cell, or empty that label.",
+                f"row {line} " + ("is from another project" if project else "has no project"),
+                "Teach only rows that a query of this project wrote.",
             )
-        asked.add(row)
-        if tidy(typed[line]) == CANNOT_TELL:
-            unsure.add(row)
-        if name is not None and labels.setdefault(row, name) != name:
+        if name is None and tidy(typed) != CANNOT_TELL:
+            continue
+        key = _locate(path, line, row_key, typed_id, rows)
+        earlier = lines.get(key, (CANNOT_TELL,))[0]
+        if earlier == CANNOT_TELL:
+            lines[key] = name or CANNOT_TELL, query
+        elif name not in (None, earlier):
             raise DataFileError(
                 path,
-                f"row {line} says {name!r} where an earlier copy of it says {labels[row]!r}",
+                f"row {line} says {name!r} where an earlier copy of it says {earlier!r}",
                 "Keep one of the two.",
             )
-    if classes and (new := sorted(set(labels.values()) - set(classes))):
-        notes.append(f"New classes: {listed(new)}.")
-    return Answers(
-        labels=dict(sorted(labels.items())),
-        cannot_tell=sorted(unsure - labels.keys()),
-        unanswered=sorted(asked - unsure - labels.keys()),
-        notes=grid.notes + notes,
+    if (n_empty := cells[ROW_KEY].nunique() - len(lines)) > 0:
+        notes.append(f"Left empty: {counted(n_empty, 'row')}.")
+    return Answers(lines, grid.notes + notes)
+
+
+def no_answers_in(path: Path) -> DataFileError:
+    """The error for a file that is still empty, most likely because a browser saved a copy."""
+    downloads = Path.home() / "Downloads"
+    copies = [
+        copy
+        for copy in downloads.glob(f"{glob.escape(path.stem)}*.csv")
+        if copy.stat().st_mtime > path.stat().st_mtime
+    ]
+    place = max(
+        copies, key=os.path.getmtime, default=f"your browser's download folder ({downloads})"
     )
-
-
-def _project_key(project_id: str) -> str:
-    return f"project-{project_id}"
+    return DataFileError(
+        path,
+        "no label is filled in",
+        f"If you labelled on the page, it saved the answers to {place}: teach that file. If you "
+        "labelled in a spreadsheet, save it first.",
+    )
 
 
 def _context(dataset: Dataset, rows: list[int]) -> pd.DataFrame:
@@ -176,12 +182,48 @@ def _context(dataset: Dataset, rows: list[int]) -> pd.DataFrame:
     return pd.DataFrame()
 
 
-def _locate(key: str, fingerprints: Sequence[str]) -> int | None:
-    match = _ROW_KEY.fullmatch(key.lower())
-    if match is None:
-        return None
-    row, fingerprint = int(match[1]) - 1, match[2]
-    if row < len(fingerprints) and fingerprints[row] == fingerprint:
-        return row
-    moved_to = [i for i, candidate in enumerate(fingerprints) if candidate == fingerprint]
-    return moved_to[0] if len(moved_to) == 1 else None
+def _plain(name: str) -> str:
+    return fold(name).lstrip("+0")
+
+
+def _checksum(name: str) -> str:
+    return f"{zlib.crc32(_plain(name).encode(errors='replace')):08x}"
+
+
+def _locate(path: Path, line: int, row_key: str, typed_id: str, rows: pd.DataFrame) -> int:
+    """The key of the row that a line answers."""
+    match = _ROW_KEY.fullmatch(row_key.strip().lower())
+    number, checksum, id_checksum = match.groups() if match else ("0", "", "")
+    key: int | None = int(number)
+    if id_checksum is None:
+        key = _among_twins(rows[rows["fingerprint"] == checksum], int(number), typed_id)
+    elif checksum != _checksum(number) or key not in rows.index:
+        key = None
+    if key is None:
+        raise DataFileError(
+            path,
+            f"row {line} answers {row_key!r}, which matches no row of the data",
+            f"Restore the data or the {ROW_KEY} cell, or empty that label.",
+        )
+    own = rows.at[key, "id"]
+    written = [id_checksum] if id_checksum else [_checksum(own), _checksum(number)]
+    if typed_id and _checksum(typed_id) not in written:
+        may_be_reformatted = _REFORMATTED.fullmatch(fold(typed_id)) or not own.isascii()
+        is_short_number = own.isdecimal() and len(own) < 12 and typed_id.isdecimal()
+        if not may_be_reformatted or is_short_number or (rows["id"] == typed_id).any():
+            raise DataFileError(
+                path,
+                f"row {line} has the id {typed_id!r}, but was written for {own!r}",
+                "Restore the id. To label another row, use teach --set ID=LABEL.",
+            )
+    return key
+
+
+def _among_twins(twins: pd.DataFrame, number: int, typed_id: str) -> int | None:
+    """A line of format 1 names its row by content, id and position."""
+    named = twins[twins["id"].map(_plain) == _plain(typed_id)]
+    if len(named) == 1 and typed_id != str(number):
+        return named.index[0]
+    if number in twins.index:
+        return number
+    return twins.index[0] if len(twins) == 1 else None

@@ -1,95 +1,150 @@
-"""Where a project's data is, what it held, and how to tell its rows again after a change."""
+"""A project's data: where it is, what it held, and the key that each of its rows keeps for good."""
 
+import copy
 import os
-from collections import defaultdict, deque
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ofal_sklearn.files.dataset import Dataset, Schema
-from ofal_sklearn.files.errors import DataFileError, counted
+from ofal_sklearn.files.errors import DataFileError
+from ofal_sklearn.files.matching import describe_changes, rows_of
+from ofal_sklearn.files.snapshot import (
+    from_snapshot,
+    read_and_tell,
+    read_stamped,
+    snapshot_of,
+    stamp_of,
+)
+from ofal_sklearn.project.database import Database, pack
+from ofal_sklearn.project.log import Log
 
 
-@dataclass(frozen=True, eq=False)
+def features_of(dataset: Dataset, embedder: Any = None, verbose: bool = False) -> Any:
+    """The rows as the learner takes them."""
+    X, types = dataset.X, dataset.schema.columns
+    if dataset.schema.kind == "table":
+        # As plain text, codes such as 10115 would be taken for amounts.
+        X = X.astype({name: "category" for name in types if types[name] == "text"})
+    return X if embedder is None else copy.copy(embedder).set_params(verbose=verbose).transform(X)
+
+
 class Source:
-    """The data as the project read it. ``options`` are the arguments of ``read_dataset``."""
+    """The fact "source" has the data's place, ``schema``, reading ``options`` and ``stamp``."""
 
-    absolute: str
-    relative: str | None
-    options: dict[str, Any]
-    schema: Schema
-    ids: list[str]
-    fingerprints: list[str]
-    labels: list[str | None]
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
-    @classmethod
-    def of(cls, dataset: Dataset, options: dict[str, Any], project: Path) -> "Source":
-        absolute, relative = dataset.path.resolve(), None
-        with suppress(ValueError):  # on another drive
-            relative = Path(os.path.relpath(absolute, project.resolve().parent)).as_posix()
-        return cls(
-            str(absolute),
-            relative,
-            options,
-            dataset.schema,
-            dataset.ids,
-            dataset.fingerprints,
-            dataset.y.tolist(),
-        )
+    @property
+    def facts(self) -> dict[str, Any]:
+        return self._database.fact("source")
 
-    def find(self, project: Path) -> Path:
-        """The data's path: beside the project, if the two were moved together."""
-        places = [Path(self.absolute)]
-        if self.relative is not None:
-            places.insert(0, (project.resolve().parent / self.relative).resolve())
-        for place in places:
-            if place.exists():
-                return place
+    @property
+    def schema(self) -> Schema:
+        return Schema(**self.facts["schema"])
+
+    def like(self, log: Log) -> Schema:
+        """The schema with every class, so that later files are brought to their spelling."""
+        return replace(self.schema, classes=sorted({*self.schema.classes, *log.read().spellings}))
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """By key: the data's rows in order, and then those that have left it."""
+
+        def read() -> pd.DataFrame:
+            found = self._database.select("SELECT * FROM rows ORDER BY position NULLS LAST, key")
+            names = ["key", "position", "id", "fingerprint", "label"]
+            table = pd.DataFrame(found, columns=names, dtype=object)
+            return table.astype({"key": int, "position": float}).set_index("key")
+
+        return self._database.cached("rows", read)
+
+    def key_of(self, row: Any) -> int:
+        """The key of the row with this id, if it is text, or else at this position."""
+        if not isinstance(row, str | int | np.integer):
+            raise ValueError(f"{row!r} names no row. Pass a position, or an id as text.")
+        column, value = ("id", row) if isinstance(row, str) else ("position", int(row))
+        sql = f"SELECT key FROM rows WHERE {column} = ? AND position NOT NULL"
+        if len(keys := self._database.select(sql, value)) != 1:
+            problem = f"{'several rows have' if keys else 'no row has'} the {column} {value!r}"
+            raise DataFileError(self._database.path, problem, "See the ids that predict writes.")
+        return keys[0][0]
+
+    def places(self) -> list[Path]:
+        """Where the data may be: beside the project, if the two were moved together."""
+        folder, facts = self._database.path.resolve().parent, self.facts
+        return [(folder / facts["relative"]).resolve(), Path(facts["absolute"])]
+
+    def find(self) -> Path:
+        if found := [place for place in self.places() if place.exists()]:
+            return found[0]
         raise DataFileError(
-            self.absolute,
-            f"the data of {project} is no longer there",
+            self.facts["absolute"],
+            f"the data of {self._database.path} is no longer there",
             "Put it back, or give its new place with --data (in Python, use_data).",
         )
 
-    def changes_in(self, dataset: Dataset) -> str:
-        """How ``dataset`` differs, as a phrase; "" if it does not."""
-        if dataset.fingerprints == self.fingerprints and dataset.y.tolist() == self.labels:
-            return "" if dataset.ids == self.ids else "the rows have other ids"
-        old_rows = self.rows_of(dataset)
-        kept = np.flatnonzero(old_rows >= 0)
-        relabelled = sum(dataset.y[row] != self.labels[old_rows[row]] for row in kept)
-        counts = {
-            "new or edited": len(dataset) - len(kept),
-            "gone or edited": len(self.ids) - len(kept),
-            "with another label": relabelled,
-        }
-        found = [f"{counted(number, 'row')} {what}" for what, number in counts.items() if number]
-        return ", ".join(found) or "the rows are in another order"
+    def check(self, remember: bool = False) -> Dataset | None:
+        """Refuse data that has changed. Gives it, if that took reading it again."""
+        path, stored = self.find(), self.facts
+        if stamp_of(path) == stored["stamp"]:
+            return None
+        dataset, facts = read_stamped(path, stored["options"], self.schema, is_quiet=True)
+        if changes := describe_changes(self.rows, dataset):
+            raise DataFileError(
+                path,
+                f"it has changed since {self._database.path.name} read it ({changes})",
+                "Restore it, or accept the change by naming it with --data (in Python, use_data).",
+            )
+        if remember:
+            self.remember(dataset, facts)
+        return dataset
 
-    def rows_of(self, dataset: Dataset, same_id: bool = False) -> np.ndarray:
-        """For each row of ``dataset``, the position of the row here with equal content, or -1.
+    def dataset(self) -> Dataset:
+        return self.check() or from_snapshot(self._database.get("dataset"), self.find())
 
-        Among equal rows the id decides, and then, unless ``same_id``, the order.
-        """
-        found = np.full(len(dataset), -1)
-        _pair(
-            list(zip(self.fingerprints, self.ids, strict=True)),
-            list(zip(dataset.fingerprints, dataset.ids, strict=True)),
-            found,
-        )
-        if not same_id:
-            _pair(self.fingerprints, dataset.fingerprints, found)
-        return found
+    def features(self) -> Any:
+        def read() -> Any:
+            if (stored := self._database.get("features")) is not None:
+                return stored
+            return features_of(from_snapshot(self._database.get("dataset"), Path()))
 
+        return self._database.cached("pool", read)
 
-def _pair(old_keys: Sequence[Any], new_keys: Sequence[Any], found: np.ndarray) -> None:
-    waiting: dict[Any, deque[int]] = defaultdict(deque)
-    for row in np.setdiff1d(np.arange(len(old_keys)), found).tolist():
-        waiting[old_keys[row]].append(row)
-    for row in np.flatnonzero(found < 0).tolist():
-        if waiting.get(new_keys[row]):
-            found[row] = waiting[new_keys[row]].popleft()
+    def read_alike(self, data: Any, options: dict[str, Any], log: Log) -> Dataset:
+        """Read other data with the columns, types and options of the project's."""
+        if (
+            isinstance(data, str | os.PathLike)
+            and Path(data).expanduser().resolve() in self.places()
+        ):
+            options = self.facts["options"] | options
+        return read_and_tell(data, options, self.like(log))
+
+    def remember(self, dataset: Dataset, facts: dict[str, Any]) -> None:
+        relative = absolute = str(dataset.path.resolve())
+        with suppress(ValueError):  # on another drive
+            relative = os.path.relpath(absolute, self._database.path.resolve().parent)
+        place = {"absolute": absolute, "relative": Path(relative).as_posix()}
+        packed = pack(snapshot_of(dataset))
+        with self._database.transaction(write=True):
+            self._database.set_facts(source=facts | place | {"schema": asdict(dataset.schema)})
+            self._database.put(dataset=packed)
+
+    def store(self, dataset: Dataset, found: np.ndarray, facts: dict[str, Any]) -> np.ndarray:
+        """Take ``dataset`` as the data, and give its keys. ``found`` is from ``match_rows``."""
+        keys = len(self.rows) + np.cumsum(found < 0)
+        keys[found >= 0] = self.rows.index[found[found >= 0]]
+        self.put_rows(rows_of(dataset).set_axis(keys))
+        self.remember(dataset, facts)
+        return keys
+
+    def put_rows(self, rows: pd.DataFrame) -> None:
+        values = rows[["position", "id", "fingerprint", "label"]].itertuples(name=None)
+        with self._database.transaction(write=True) as connection:
+            connection.execute("UPDATE rows SET position = NULL")
+            connection.executemany("REPLACE INTO rows VALUES (?, ?, ?, ?, ?)", values)
+            self._database.renew("rows")

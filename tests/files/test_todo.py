@@ -2,7 +2,9 @@ import pandas as pd
 import pytest
 
 from ofal_sklearn.files.errors import DataFileError
-from ofal_sklearn.files.todo import read_answers, write_todo
+from ofal_sklearn.files.matching import rows_of
+from ofal_sklearn.files.spreadsheet_csv import write_csv
+from ofal_sklearn.files.todo import read_answers, todo_table
 
 PROJECT = "12e4"
 CLASSES = ["007", "Cat"]
@@ -17,25 +19,28 @@ def data(read_text):
 @pytest.fixture
 def todo(data, tmp_path):
     """Rows 4, 0, 2, 5 and 1, as a spreadsheet holds them."""
-    write_todo(tmp_path / "todo.csv", data, [4, 0, 2, 5, 1], PROJECT)
+    write_csv(todo_table(data, [4, 0, 2, 5, 1], PROJECT), tmp_path / "todo.csv")
     return pd.read_csv(tmp_path / "todo.csv", keep_default_na=False)
 
 
 @pytest.fixture
 def teach(data, tmp_path):
-    def read(table, project_id=PROJECT, fingerprints=None, **save_options):
-        table.to_csv(tmp_path / "answers.csv", index=False, **save_options)
-        fingerprints = fingerprints or data.fingerprints
-        return read_answers(tmp_path / "answers.csv", project_id, fingerprints, CLASSES)
+    """Gives the labels by position."""
+
+    def read(table, project_id=PROJECT, name="answers.csv", **save_options):
+        save = table.to_csv if name.endswith(".csv") else table.to_excel
+        save(tmp_path / name, index=False, **save_options)
+        rows = rows_of(data).set_axis(range(1, len(data) + 1))
+        lines = read_answers(tmp_path / name, project_id, rows, CLASSES).lines
+        return {key - 1: label for key, (label, _) in lines.items()}
 
     return read
 
 
-def test_the_file_shows_each_row_beside_an_empty_label(data, todo, tmp_path):
-    assert (tmp_path / "todo.csv").read_text("utf-8").splitlines()[:2] == [
-        "\ufeffid,label,size,note,label (data),ofal_row,ofal_project",
-        f"004,,4.5,'=A4,Käse,row-5-{data.fingerprints[4]},project-12e4",
-    ]
+def test_the_file_shows_each_row_beside_an_empty_label(todo, tmp_path):
+    header, first = (tmp_path / "todo.csv").read_text("utf-8").splitlines()[:2]
+    assert header == "\ufeffid,label,size,note,label (data),ofal_row,ofal_project"
+    assert first.replace('"', "") == "004,,4.5,'=A4,Käse,row-5-84b12bae-f3b61b38,project-12e4-0"
 
 
 @pytest.mark.parametrize(
@@ -45,39 +50,46 @@ def test_the_file_shows_each_row_beside_an_empty_label(data, todo, tmp_path):
 def test_answers_survive_sorting_and_a_spreadsheet(todo, teach, save_options):
     todo["label"] = ["cat ", 7, "?", "", "'=new"]
     answers = teach(todo.sort_values("size").iloc[:, ::-1], **save_options)
-    assert answers.labels == {0: "007", 1: "=new", 4: "Cat"}
-    assert (answers.cannot_tell, answers.unanswered) == ([2], [5])
-    assert "New classes: '=new'." in answers.notes
+    assert answers == {0: "007", 1: "=new", 2: "?", 4: "Cat"}
 
 
-def test_answers_may_come_as_a_workbook(data, todo, tmp_path):
-    todo.assign(label=[1.0, 2, None, None, None]).to_excel(tmp_path / "todo.xlsx", index=False)
-    assert read_answers(tmp_path / "todo.xlsx", PROJECT, data.fingerprints).labels == {
-        0: "2",
-        4: "1",
-    }
+def test_answers_may_come_as_a_workbook(todo, teach):
+    assert teach(todo.assign(label=[1.0, 2, None, None, None]), name="a.xlsx") == {0: "2", 4: "1"}
 
 
-def test_an_untouched_file_teaches_nothing(todo, teach):
-    answers = teach(todo)
-    assert (answers.labels, answers.unanswered) == ({}, [0, 1, 2, 4, 5])
+def test_an_untouched_file_has_no_answers(todo, teach):
+    assert teach(todo) == {}
 
 
-def test_answers_follow_rows_that_moved(data, todo, teach):
-    todo["label"] = ["a", "b", "", "", ""]
-    assert teach(todo, fingerprints=data.fingerprints[::-1]).labels == {1: "a", 5: "b"}
+@pytest.mark.parametrize("typed", ["003", "3", "77", "another"])
+def test_an_id_that_was_typed_over_is_refused(todo, teach, typed):
+    with pytest.raises(
+        DataFileError, match=f"row 3 has the id '{typed}', but was written for '000'"
+    ):
+        teach(todo.assign(label="a", id=["004", typed, "002", "005", "001"]))
 
 
-def test_an_answer_to_an_edited_row_is_refused(data, todo, teach):
-    edited = ["0" * 16, *data.fingerprints[1:]]
-    assert teach(todo.assign(label=["a", "", "", "", ""]), fingerprints=edited).labels == {4: "a"}
-    with pytest.raises(DataFileError, match="row 3 answers 'row-1-.*matches no row"):
-        teach(todo.assign(label="a"), fingerprints=edited)
+@pytest.mark.parametrize(
+    ("written", "saved"), [("1234567890123456", "1.23457E+15"), ("3-4", "4-Mar"), ("1.50", "1,5")]
+)
+def test_an_id_that_a_spreadsheet_reformatted_is_the_same(read_text, tmp_path, written, saved):
+    data = read_text(f"id,size\n{written},1\nother,2\n")
+    write_csv(todo_table(data, [0], PROJECT).assign(id=saved, label="a"), tmp_path / "todo.csv")
+    rows = rows_of(data).set_axis([1, 2])
+    assert read_answers(tmp_path / "todo.csv", PROJECT, rows).lines == {1: ("a", "0")}
+
+
+def test_a_changed_key_is_refused(todo, teach):
+    todo.loc[1, "ofal_row"] = todo.loc[1, "ofal_row"].replace("row-1-", "row-4-")
+    with pytest.raises(DataFileError, match="row 3 answers 'row-4-.*matches no row"):
+        teach(todo.assign(label="a"))
 
 
 def test_a_repeated_row_must_agree_with_itself(todo, teach):
     twice = todo.iloc[[0, 0]]
-    assert teach(twice.assign(label=["a", "A"])).labels == {4: "a"}
+    assert (
+        teach(twice.assign(label=["a", "A"])) == teach(twice.assign(label=["a", "?"])) == {4: "a"}
+    )
     with pytest.raises(DataFileError, match="row 3 says 'b' where an earlier copy of it says 'a'"):
         teach(twice.assign(label=["a", "b"]))
 

@@ -1,16 +1,14 @@
 import csv
-import errno
-import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
-from ofal_sklearn import VAE, ImageEmbedder, OFALAugmenter, Project, load, save
-from ofal_sklearn.oracle_free.rounds import Rounds
+from ofal_sklearn import VAE, ImageEmbedder, OFALActiveLearner, OFALAugmenter, Project, load, save
+from ofal_sklearn.project.database import Database
 
 SETTINGS = {
     "augmenter": OFALAugmenter(VAE(n_steps=5), n_per_class=3, max_steps=2, keep_unfinished=True),
@@ -30,25 +28,6 @@ def write_table(path, n_labels=6):
     return path
 
 
-def edit(path, change):
-    table = pd.read_csv(path, dtype=object, keep_default_na=False)
-    change(table).to_csv(path, index=False)
-
-
-def fill(path, n_answers=None):
-    def answer(todo):
-        todo.loc[todo.index[:n_answers], "label"] = TRUTH[todo["id"].str[1:].astype(int)][
-            :n_answers
-        ]
-        return todo
-
-    edit(path, answer)
-
-
-def answers_by_id(project):
-    return dict(zip(project.answers["id"], project.answers["label"], strict=True))
-
-
 @pytest.fixture(scope="module")
 def fitted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fitted")
@@ -64,22 +43,6 @@ def project(fitted, tmp_path, monkeypatch):
     return Project.open("job.ofal")
 
 
-@pytest.fixture
-def interrupt_round(monkeypatch):
-    def interrupt(number):
-        run_next = Rounds._run_next
-
-        def run_or_stop(rounds, *args):
-            if len(rounds.history) == number:
-                monkeypatch.setattr(Rounds, "_run_next", run_next)
-                raise KeyboardInterrupt
-            run_next(rounds, *args)
-
-        monkeypatch.setattr(Rounds, "_run_next", run_or_stop)
-
-    return interrupt
-
-
 def test_predictions_have_every_row_in_order_and_say_whose_label_it_is(project):
     table = project.predict(out="out.csv")
     assert list(table) == ["sample_id", "label", "confidence", "source"]
@@ -90,7 +53,7 @@ def test_predictions_have_every_row_in_order_and_say_whose_label_it_is(project):
         assert list(csv.reader(file))[1] == ["s0", "'=cat", "1.0", "user"]
 
 
-def test_the_users_label_follows_its_row_into_other_data(project):
+def test_the_users_label_follows_its_row_into_other_data(project, edit):
     project.teach({59: "dog"})
     shutil.copy("data.csv", "other.csv")
     edit("other.csv", lambda table: table.drop(columns="label").iloc[[59, 59, 0, 30]])
@@ -100,138 +63,135 @@ def test_the_users_label_follows_its_row_into_other_data(project):
     assert table["label"][0] == "dog"
 
 
-def test_from_no_label_to_a_model(tmp_path):
-    data, todo = write_table(tmp_path / "data.csv", n_labels=0), tmp_path / "todo.csv"
-    project = Project.fit(data, tmp_path / "job.ofal", settings=SETTINGS)
+def test_a_data_frame_is_read_like_a_file(project):
+    table = project.predict(pd.DataFrame({"b": [8.0, 0.0], "a": [8, 0]}), probabilities=True)
+    assert table["label"].tolist() == ["NA", "=cat"]
+    assert table["confidence"].tolist() == [table["p(NA)"][0], table["p(=cat)"][1]]
+
+
+def test_a_test_file_is_scored_without_the_rows_that_were_taught(project, edit):
+    labels = np.where(np.arange(60) < 51, TRUTH, np.roll(TRUTH, 1))
+    edit("data.csv", lambda table: table.assign(label=labels), "test.csv")
+    table = project.predict("test.csv", score=True)
+    assert (table["label"].tolist(), table["true_label"].tolist()) == (list(TRUTH), list(labels))
+    assert table.attrs["score"].accuracy.value == pytest.approx(45 / 54)
+
+
+def test_reading_options_are_remembered(tmp_path):
+    cases = Path(__file__).with_name("cases")
+    Project.fit(cases / "thousands_fit.csv", tmp_path / "a.ofal", settings=SETTINGS, decimal=",")
+    table = Project.open(tmp_path / "a.ofal").predict(cases / "thousands_new.csv")
+    assert table["label"].tolist() == ["heavy", "light"]
+
+
+def test_from_no_label_to_a_model(tmp_path, edit):
+    data, todo = write_table(tmp_path / "data.csv"), tmp_path / "todo.csv"
+    edit(data, lambda table: table.drop(columns="label"))
+    project = Project.fit(data, tmp_path / "job.ofal", settings=SETTINGS, train=False)
     with pytest.raises(ValueError, match="no model yet.*query and teach"):
         project.predict()
-    project.query(6, todo)
-    fill(todo)
+    rows = project.query(6, todo).index
+    edit(todo, lambda table: table.assign(label=TRUTH[rows]))
     assert project.teach(todo) == 6
     assert load(project.path).predict()["label"].tolist() == TRUTH.tolist()
 
 
-def test_teaching_half_then_all_then_again(project):
-    asked = project.query(4, "todo.csv")
-    fill("todo.csv", 2)
-    assert project.teach("todo.csv") == 2
-    fill("todo.csv")
-    assert project.teach("todo.csv") == 2
-    before = project.path.read_bytes()
-    assert project.teach("todo.csv") == 0
-    assert project.path.read_bytes() == before
-    assert not set(project.query(20).index) & set(asked.index)
-
-
-def test_cannot_tell_is_never_asked_again_and_corrections_win(project):
+def test_cannot_tell_is_never_asked_again_and_corrections_win(project, by_id):
     row = project.query(1).index[0]
     project.teach({row: None, 0: "na"})
-    assert row not in project.query(60).index
+    assert sorted(project.query(60).index) == sorted(set(range(6, 60)) - {row})
     assert project.predict().loc[[0, row], "source"].tolist() == ["user", "model"]
-    assert answers_by_id(project)["s0"] == "NA"
+    assert by_id(project)["s0"] == "NA"
 
 
-def test_a_file_from_another_project_is_refused(project):
-    other = Project.fit(write_table("blank.csv", 0), "other.ofal", settings=SETTINGS)
-    other.query(2, "todo.csv")
-    with pytest.raises(ValueError, match="another project"):
-        project.teach("todo.csv")
+def test_the_stored_queue_is_what_the_learner_would_ask(project):
+    assert project.query(7).index.tolist() == project.learner.query(n_instances=7)[0].tolist()
 
 
-def test_nothing_that_holds_work_is_written_over(project):
-    project.query(2, "todo.csv")
-    fill("todo.csv")
-    with pytest.raises(ValueError, match="2 answers not yet taught"):
-        project.query(2, "todo.csv")
-    with pytest.raises(ValueError, match="2 answers not yet taught"):
-        project.predict(out="todo.csv")
-    for _ in range(2):
-        project.predict(out="predictions.csv")
-    project.teach("todo.csv")
-    project.query(2, "todo.csv")
-    for out in ("data.csv", "job.ofal"):
-        with pytest.raises(ValueError, match="would be lost"):
-            project.predict(out=out)
-    with pytest.raises(ValueError, match="holds 2 answers.*--force"):
-        Project.fit("data.csv", "job.ofal", settings=SETTINGS)
-    with pytest.raises(ValueError, match="not an OFAL file.*--force"):
-        Project.fit("data.csv", "todo.csv", settings=SETTINGS)
-    assert len(Project.open("job.ofal").answers) == 8
-    assert len(Project.fit("data.csv", "job.ofal", settings=SETTINGS, overwrite=True).answers) == 6
+def test_an_interrupted_fit_goes_on_to_the_same_model(project, monkeypatch):
+    put = Database.put
 
+    def stop_at_the_third_round(database, **packed):
+        if "model" in packed and packed["model"][0] and len(packed["model"][0].history_) == 3:
+            raise KeyboardInterrupt
+        put(database, **packed)
 
-@pytest.mark.parametrize("round_number", [0, 2])
-def test_an_interrupted_fit_goes_on_to_the_same_model(project, interrupt_round, round_number):
-    interrupt_round(round_number)
-    with pytest.raises(KeyboardInterrupt):
-        Project.fit("data.csv", "cut.ofal", settings=SETTINGS)
+    with monkeypatch.context() as patch:
+        patch.setattr(Database, "put", stop_at_the_third_round)
+        with pytest.raises(KeyboardInterrupt):
+            Project.fit("data.csv", "cut.ofal", settings=SETTINGS)
     cut = Project.open("cut.ofal")
-    assert (len(cut.answers), len(cut.learner.history_)) == (6, round_number)
+    generation = cut.generation
+    assert (len(cut.answers), len(cut.learner.history_)) == (6, 2)
     resumed = Project.fit("data.csv", "cut.ofal", settings=SETTINGS)
-    assert resumed._work.id == cut._work.id
-    pd.testing.assert_frame_equal(resumed.learner.history_, project.learner.history_)
+    assert (resumed.generation, len(resumed.learner.history_)) == (generation, 4)
     pd.testing.assert_frame_equal(resumed.predict(), project.predict())
 
 
-def test_answers_are_on_disk_before_training_and_the_next_call_catches_up(project, interrupt_round):
-    interrupt_round(4)
-    with pytest.raises(KeyboardInterrupt):
-        project.teach({10: "dog"})
-    reopened = Project.open("job.ofal")
-    assert answers_by_id(reopened)["s10"] == "dog"
-    reopened.predict()
-    assert "dog" in Project.open("job.ofal").learner.classes_
-
-
-def test_after_a_full_disk_the_same_answers_can_be_taught(project, monkeypatch):
-    def full(descriptor):
-        raise OSError(errno.ENOSPC, "No space left on device")
+def test_answers_are_on_disk_before_training_and_the_next_call_catches_up(project, monkeypatch):
+    def stop(*args, **kwargs):
+        raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(os, "fsync", full)
-        with pytest.raises(OSError, match="No space"):
-            project.teach({10: "=cat"})
-    assert len(Project.open("job.ofal").answers) == 6
-    assert project.teach({10: "=cat"}) == 1
+        patch.setattr(OFALActiveLearner, "update", stop)
+        with pytest.raises(KeyboardInterrupt):
+            project.teach({10: "dog"})
+    reopened = Project.open("job.ofal")
+    assert (reopened.labels[10], reopened.is_due) == ("dog", True)
+    assert "p(dog)" in reopened.predict(probabilities=True)
+    assert not project.is_due
 
 
-def test_two_writers_keep_each_others_answers(project):
-    writers = {row: Project.open("job.ofal") for row in (10, 11, 12)}
-    with ThreadPoolExecutor(3) as threads:
-        list(threads.map(lambda row: writers[row].teach({row: TRUTH[row]}), writers))
-    assert (project.predict()["source"] == "user").sum() == 9
-
-
-def test_moved_data_is_noticed_and_accepted_without_training(tmp_path):
-    data = write_table(tmp_path / "data.csv")
-    project = Project.fit(data, tmp_path / "job.ofal", settings=SETTINGS)
-    moved = data.rename(tmp_path / "moved.csv")
-    with pytest.raises(ValueError, match="data.csv: .*no longer there.*--data"):
+def test_moved_data_is_noticed_and_accepted_without_training(project, edit):
+    Project.open("job.ofal").use_data(Path("data.csv").rename("first.csv"))
+    edit(Path("first.csv").rename("moved.csv"), lambda table: table.iloc[:, ::-1])
+    with pytest.raises(ValueError, match="first.csv: .*no longer there.*--data"):
         project.query()
-    project.use_data(moved)
+    project.use_data("moved.csv")
+    assert not project.is_due
     assert len(project.query(3)) == 3
-    assert len(project.learner.history_) == 4
 
 
-def test_edited_data_is_noticed_and_answers_follow_their_rows(project):
-    project.teach({10: "dog", 11: "NA", 12: None})
-    project.query(1, "todo.csv")
-    shutil.copy("data.csv", "original.csv")
-
-    def change(table):
-        table.loc[11, "a"], table.loc[0, "label"], table.loc[1, "label"] = "9.5", "dog", ""
-        return table[::-1]
-
-    edit("data.csv", change)
-    for call in (project.predict, project.query, lambda: project.teach("todo.csv")):
-        with pytest.raises(ValueError, match="1 row new or edited.*2 rows with another label"):
+def test_edited_data_is_noticed_and_trained_on_anew(project, edit):
+    project.answer({10: "dog"})
+    edit("data.csv", lambda table: table[:0:-1])
+    for call in (project.predict, project.query, lambda: project.teach({11: "NA"})):
+        with pytest.raises(ValueError, match="1 row gone or edited"):
             call()
     project.use_data("data.csv")
-    kept = {"s2": "=cat", "s3": "NA", "s4": "=cat", "s5": "NA", "s10": "dog", "s12": None}
-    assert answers_by_id(project) == kept | {"s0": "dog"}
-    assert project.predict().loc[49, ["sample_id", "label"]].tolist() == ["s10", "dog"]
-    project.use_data("original.csv")
-    assert answers_by_id(project) == kept | {"s0": "=cat", "s1": "NA", "s11": "NA"}
+    table = project.predict()
+    assert (len(table), table.loc[49, ["sample_id", "label"]].tolist()) == (59, ["s10", "dog"])
+
+
+def test_checked_rows_are_scored_by_the_model_that_never_saw_them(project, edit):
+    with pytest.raises(ValueError, match="no audit.*--check"):
+        project.predict(accept=0.8)
+    rows = project.query(40, "check.csv", check=True).index
+    assert project.query(40, check=True).index.equals(rows)
+    edit("check.csv", lambda table: table.assign(label=["dog", *TRUTH[rows[1:]]]))
+    project.teach("check.csv")
+    accuracy = project.audit.accuracy
+    assert (project.audit.n_checked, project.audit_is_current, project.is_due) == (40, True, False)
+    assert 0.9 < accuracy.value < 1
+    assert project.origins[rows[0]] == "check"
+    assert set(project.predict(accept=0.6)["status"]) == {"accept"}
+
+    project.teach({0: "NA", 2: "NA", 4: "NA"})
+    reopened = Project.open("job.ofal")
+    assert (reopened.audit.accuracy, reopened.audit_is_current) == (accuracy, False)
+    by_model = reopened.predict(accept=0.6).query("source == 'model'")
+    assert by_model["label"].tolist() == TRUTH[by_model.index].tolist()
+    reopened.query(3, check=True)
+    assert (reopened.audit.n_checked, reopened.audit_is_current) == (0, True)
+
+
+def test_undo_and_renaming_reach_the_audit(project):
+    rows = project.check(4)
+    for row in rows:
+        project.answer({row: TRUTH[row]})
+    project.undo()
+    project.rename_class("NA", "other")
+    assert (project.audit.pending.tolist(), project.audit.accuracy.value) == ([rows[3]], 1)
 
 
 def test_a_saved_model_is_no_project(tmp_path):
@@ -253,12 +213,13 @@ def test_a_folder_of_photos(tmp_path):
     table = Project.open(path).predict(tmp_path / "photos").set_index("id")
     assert table.loc[["04.png", "05.png"], "label"].tolist() == ["dark", "light"]
     Project.open(path).report(tmp_path / "report.html")
-    assert "nearest other photo" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "data:image/" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_an_ignored_id_column_is_no_change_to_the_data(tmp_path):
+def test_an_ignored_id_column_is_no_change_to_the_data(tmp_path, edit):
     data = write_table(tmp_path / "data.csv", n_labels=0)
     project = Project.fit(data, tmp_path / "job.ofal", ignore=["sample_id"])
+    edit(data, lambda table: table.iloc[:, ::-1])
     todo = project.query(2)
     assert todo["id"].tolist() == [str(row + 1) for row in todo.index]
 

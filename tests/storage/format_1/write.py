@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 import torch
 from modAL.disagreement import max_disagreement_sampling
+from ofal_sklearn.project.work import Work
 from own import CODE, FRAME, GREY, NAMES, ROWS, TABLE, Centroids, Net, Y, jitter, last_rows
 from PIL import Image
 from sklearn.ensemble import RandomForestClassifier
@@ -44,7 +45,6 @@ from ofal_sklearn import (
 )
 from ofal_sklearn.models import autoencoder, networks
 from ofal_sklearn.project.source import Source
-from ofal_sklearn.project.work import Work
 
 FOLDER = Path(__file__).parent
 PARTIAL = np.where(np.arange(60) < 12, Y, -1)

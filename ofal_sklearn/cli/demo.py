@@ -1,5 +1,6 @@
 """The whole job on scikit-learn's bundled digits, with their true labels for an oracle."""
 
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,8 @@ import numpy as np
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
+from ofal_sklearn import OFALClassifier, Project
 from ofal_sklearn.files.errors import DataFileError
-from ofal_sklearn.oracle_free.classifier import OFALClassifier
-from ofal_sklearn.project.project import Project
 
 N_LABELS, N_TEST_ROWS, BATCH_SIZE = 30, 500, 20
 # Less than the default training, which keeps the demo well under a minute on one core.
@@ -18,8 +18,8 @@ SETTINGS: dict[str, Any] = {"n_rounds": 6, "initial_steps": 200, "round_steps": 
 FILES = {"digits.npz", "digits.ofal", "todo.csv", "todo.html", "predictions.csv", "report.html"}
 
 
-def run_demo(folder: Path, say: Callable[[str], None] = print, verbose: bool = False) -> None:
-    """Fit, query, teach, predict and report in ``folder``, and ``say`` the accuracy on the way."""
+def run_demo(folder: Path, echo: Callable[[str], None] = print, verbose: bool = False) -> None:
+    """Fit, query, teach, predict and report in ``folder``, and ``echo`` the accuracy on the way."""
     folder.mkdir(parents=True, exist_ok=True)
     present = {file.name for file in folder.iterdir()}
     if present & FILES and "digits.npz" not in present:
@@ -36,9 +36,9 @@ def run_demo(folder: Path, say: Callable[[str], None] = print, verbose: bool = F
     np.savez(folder / "digits.npz", X=X, y=known)
 
     def show(stage: str, model: Any) -> None:
-        say(f"{stage:<46}accuracy {model.score(X_test, y_test):.1%}")
+        echo(f"{stage:<46}accuracy {model.score(X_test, y_test):.1%}")
 
-    say(f"{len(y):,} handwritten digits, {N_LABELS} with a label. Scored on {N_TEST_ROWS} others.")
+    echo(f"{len(y):,} handwritten digits, {N_LABELS} with a label. Scored on {N_TEST_ROWS} others.")
     control = OFALClassifier(use_pool=False, random_state=0, **SETTINGS)
     show("Before: the labels alone", control.fit(X, known))
     project = Project.fit(
@@ -55,4 +55,5 @@ def run_demo(folder: Path, say: Callable[[str], None] = print, verbose: bool = F
     project.query(BATCH_SIZE, folder / "todo.csv", overwrite=True)
     project.predict(out=folder / "predictions.csv")
     project.report(folder / "report.html")
-    say(f"Open {folder / 'report.html'}, or label the next batch on {folder / 'todo.html'}.")
+    echo(f"The report is {folder / 'report.html'}. To label in the browser while the model learns:")
+    echo(f"  ofal label {shlex.quote(str(folder / 'digits.ofal'))}")

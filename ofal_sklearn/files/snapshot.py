@@ -1,0 +1,72 @@
+"""A data set as plain values, which can be stored and spare the next command the reading."""
+
+import hashlib
+import json
+import logging
+import os
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from ofal_sklearn.files.dataset import Dataset, Schema
+from ofal_sklearn.files.reader import read_dataset
+
+logger = logging.getLogger("ofal_sklearn")
+
+
+def stamp_of(path: Path) -> str:
+    """Text that changes when the file or folder does, and is far quicker than reading it."""
+    if not path.is_dir():
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    digest, visited = hashlib.sha256(), set()
+    for folder, subfolders, names in os.walk(path, followlinks=True):
+        visited.add(os.path.realpath(folder))
+        subfolders[:] = sorted(
+            name for name in subfolders if os.path.realpath(f"{folder}/{name}") not in visited
+        )
+        digest.update(os.fsencode(os.path.relpath(folder, path)))
+        for name in sorted(names):
+            if os.path.exists(file_name := f"{folder}/{name}"):  # a link may lead nowhere
+                status = os.stat(file_name)
+                digest.update(os.fsencode(f"{name}/{status.st_size}/{status.st_mtime_ns}"))
+    return digest.hexdigest()
+
+
+def read_and_tell(data: Any, options: dict[str, Any], like: Schema | None = None) -> Dataset:
+    """Read data, and log what the user should know of it."""
+    dataset = read_dataset(data, **options, like=like)
+    for note in dataset.notes:
+        logger.info("%s", note)
+    for name, reason in dataset.skipped.items():
+        logger.info("  %s: %s", name, reason)
+    for warning in dataset.warnings:
+        logger.warning("%s", warning)
+    return dataset
+
+
+def read_stamped(
+    data: Any, options: dict[str, Any], like: Schema | None = None, is_quiet: bool = False
+) -> tuple[Dataset, dict[str, Any]]:
+    """The data set, and as JSON its `options` and the `stamp` that it had before it was read."""
+    path = Path(data).expanduser()
+    stamp = stamp_of(path) if path.exists() else None
+    dataset = (
+        read_dataset(data, **options, like=like) if is_quiet else read_and_tell(data, options, like)
+    )
+    return dataset, {"stamp": stamp, "options": json.loads(json.dumps(options, default=list))}
+
+
+def snapshot_of(dataset: Dataset) -> dict[str, Any]:
+    """What was read, with no path that would change if the data moved."""
+    values = {one.name: getattr(dataset, one.name) for one in fields(dataset) if one.name != "path"}
+    if dataset.schema.kind == "images":
+        values["X"] = [file.relative_to(dataset.path.absolute()).as_posix() for file in dataset.X]
+    return values | {"schema": asdict(dataset.schema)}
+
+
+def from_snapshot(values: dict[str, Any], path: Path) -> Dataset:
+    """The data set again, as if read from `path`."""
+    schema = Schema(**values["schema"])
+    X = [path / name for name in values["X"]] if schema.kind == "images" else values["X"]
+    return Dataset(**values | {"path": path, "X": X, "schema": schema})

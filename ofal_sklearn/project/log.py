@@ -1,0 +1,164 @@
+"""The append-only log of answers. Labels and classes are what its entries add up to."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from ofal_sklearn.files.errors import DataFileError, listed
+from ofal_sklearn.files.spelling import CANNOT_TELL
+from ofal_sklearn.project.database import Database
+
+
+class Entry(NamedTuple):
+    """The row ``key`` went from ``old`` to ``label``. None is no answer, and "?" cannot tell.
+
+    Without a key, a class was added, renamed or removed. An answer from a to-do file has the
+    ``file`` and the ``query`` that wrote it. ``undoes`` is a batch that was taken back.
+    """
+
+    key: int | None
+    old: str | None
+    label: str | None
+    origin: str
+    file: str | None = None
+    query: str | None = None
+    undoes: int | None = None
+    number: int = 0
+    batch: int = 0
+    time: str = ""
+
+
+class Log:
+    """Call `read` for the state of now; call the rest inside one writing transaction with it."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._begin()
+
+    def _begin(self) -> None:
+        self.entries: list[Entry] = []
+        self.latest: dict[int, Entry] = {}  # of each answered row, in the order first answered
+        self.classes: list[str] = []
+        self.renames: list[Entry] = []
+        self.undone: set[int | None] = set()
+        self.last_to_train_on = 0
+
+    def read(self) -> "Log":
+        """Take in the entries that any process has added."""
+        sql = f"SELECT {', '.join(Entry._fields[:7])}, entry, batch, time FROM log WHERE entry >= ?"
+        with self._database.transaction():
+            new = [Entry(*one) for one in self._database.select(sql, len(self.entries))]
+            if self.entries and (not new or new.pop(0) != self.entries[-1]):
+                self._begin()  # another file has taken this one's place
+                return self.read()
+            self.entries += new
+            for entry in new:
+                self._apply(entry)
+            if any(entry.key is None or entry.undoes for entry in new):
+                self._list_classes()
+        return self
+
+    @property
+    def spellings(self) -> list[str]:
+        """The classes, and the names that they have had."""
+        return [*self.classes, *(str(entry.old) for entry in self.renames)]
+
+    def label_of(self, key: int) -> str | None:
+        return self.latest[key].label if key in self.latest else None
+
+    def name_now(self, name: str | None) -> str | None:
+        """What a class is called after the renames so far, which an older file cannot know."""
+        for entry in self.renames:
+            name = entry.label if name == entry.old and name not in self.classes else name
+        return name
+
+    def change(self, key: int, label: str | None, origin: str, *source: str) -> Entry:
+        return Entry(key, self.label_of(key), label, origin, *source)
+
+    def append(self, entries: Iterable[Entry]) -> int | None:
+        """Add one batch, with an entry for each class that it brings. Gives its number."""
+        entries = list(entries)
+        if not entries:
+            return None
+        known = {None, CANNOT_TELL, *self.classes, *(one.label for one in entries if not one.key)}
+        new = {one.label: one.origin for one in entries if not (one.label in known or one.undoes)}
+        entries = [Entry(None, None, name, origin) for name, origin in new.items()] + entries
+        time = datetime.now(UTC).isoformat(timespec="milliseconds")
+        with self._database.transaction(write=True) as connection:
+            last = connection.execute("SELECT batch FROM log ORDER BY entry DESC").fetchone()
+            batch = last[0] + 1 if last else 1
+            values = ((batch, time, *entry[:7]) for entry in entries)
+            connection.executemany(f"INSERT INTO log VALUES (NULL{', ?' * 9})", values)
+        return batch
+
+    def untaught(self, lines: Mapping[int, tuple[str, str]], file: str) -> list[Entry]:
+        """The entries for those lines, each a row's label and query, that were never taught.
+
+        An old line would revert a later correction. But where this very file said something else
+        when it was last taught, the user has typed the earlier label again.
+        """
+        taught, last_here = set(), {}
+        # Format 1 kept no record of lines: its files count as taught for the rows it had answered.
+        converted = {entry.key for entry in self.entries if entry.origin == "format 1"}
+        for entry in self.entries:
+            if entry.query is not None and entry.batch not in self.undone:
+                taught.add((entry.key, self.name_now(entry.label), entry.query))
+                if entry.file == file:
+                    last_here[entry.key, entry.query] = self.name_now(entry.label)
+        said = [(key, self.name_now(label), query) for key, (label, query) in lines.items()]
+        return [
+            self.change(key, label, "file", file, query)
+            for key, label, query in said
+            if (key, label, query) not in taught or last_here.get((key, query), label) != label
+            if query or key not in converted
+        ]
+
+    def renaming(self, old: str, new: str) -> list[Entry]:
+        if old not in self.classes:
+            raise ValueError(f"There is no class {old!r}. Choose from {listed(self.classes)}.")
+        keys = [None, *(key for key, entry in self.latest.items() if entry.label == old)]
+        return [Entry(key, old, new, "rename") for key in keys if old != new]
+
+    def undoing(self, batch: int | None) -> list[Entry]:
+        """The entries that take back a batch, by default the last. Later answers stay."""
+        changes = [
+            one
+            for one in self.entries
+            if one.old != one.label and not (one.undoes or one.batch in self.undone)
+        ]
+        if batch is None:
+            batch = max((one.batch for one in changes if one.origin != "data"), default=None)
+        changes = [one for one in changes if one.batch == batch]
+        if not changes:
+            raise DataFileError(self._database.path, "there is nothing to undo", "See its history.")
+        entries = []
+        for key, old, label, origin, *_ in changes:
+            now = self.label_of(key) if key else label
+            old = old if origin == "rename" else self.name_now(old)
+            back = old if now == self.name_now(label) else now
+            entries.append(Entry(key, now, back, "undo", undoes=batch))
+        return entries
+
+    def _apply(self, entry: Entry) -> None:
+        self.undone.add(entry.undoes)
+        if entry.key is None or entry.old == entry.label:
+            return
+        if entry.label is None:
+            del self.latest[entry.key]
+        else:
+            self.latest[entry.key] = entry
+        # Checks wait for the next training, so that the audit speaks for the model in use.
+        if entry.origin != "check":
+            self.last_to_train_on = entry.number
+
+    def _list_classes(self) -> None:
+        names: list[str | None] = []
+        self.renames = []
+        for entry in self.entries:
+            if entry.key is None and not (entry.undoes or entry.batch in self.undone):
+                place = names.index(entry.old) if entry.old in names else len(names)
+                is_new = entry.label is not None and entry.label not in names
+                names[place : place + 1] = [entry.label] * is_new
+                self.renames += [entry] * (entry.origin == "rename")
+        names += [entry.label for entry in self.latest.values()]
+        self.classes = [name for name in dict.fromkeys(names) if name and name != CANNOT_TELL]
