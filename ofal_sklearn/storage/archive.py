@@ -1,4 +1,4 @@
-"""The container: a zip of a JSON manifest, NumPy arrays and, rarely, skops parts."""
+"""The container: a zip of a JSON manifest and NumPy arrays."""
 
 import errno
 import io
@@ -34,7 +34,7 @@ class Contents:
     objects: list[dict[str, Any]] = field(default_factory=list)
     needs: dict[str, str] = field(default_factory=dict)
     arrays: list[np.ndarray] = field(default_factory=list)
-    other_members: dict[str, bytes] = field(default_factory=dict)
+    other_members: dict[str, bytes] = field(default_factory=dict)  # only format 1 has any
 
     def check_supplied(self, code: dict[str, Any], path: Path) -> None:
         """Refuse to load without all that was left out."""
@@ -52,8 +52,6 @@ def write_archive(contents: Contents, file: BinaryIO) -> None:
     manifest |= {"root": contents.root, "objects": contents.objects}
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(MANIFEST, json.dumps(manifest, allow_nan=False, separators=(",", ":")))
-        for name, content in contents.other_members.items():
-            archive.writestr(name, content)
         for number, array in enumerate(contents.arrays):
             with archive.open(f"arrays/{number}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, (2, 0), allow_pickle=False)

@@ -8,19 +8,18 @@ from typing import Any, BinaryIO
 from ofal_sklearn.atomic import replacing
 from ofal_sklearn.storage.archive import read_archive, reporting_damage, write_archive
 from ofal_sklearn.storage.format_1 import Format1Unpacker
-from ofal_sklearn.storage.graph import Unpacker, pack
+from ofal_sklearn.storage.graph import Packer, Unpacker
 
 
 def save(value: Any, path: Path) -> None:
     """Replace the file at ``path``."""
-    contents = pack(value, {})
     with replacing(path) as file:
-        write_archive(contents, file)
+        _write(value, file, {})
 
 
 def dumps(value: Any, without: Mapping[str, Any] | None = None) -> bytes:
     """The same as bytes. The objects in ``without`` are left out, for ``loads`` to be given."""
-    write_archive(pack(value, without or {}), file := io.BytesIO())
+    _write(value, file := io.BytesIO(), without or {})
     return file.getvalue()
 
 
@@ -33,6 +32,15 @@ def load(path: Path, /, **code: Any) -> Any:
 def loads(stored: bytes, path: Path, /, **code: Any) -> Any:
     """Undo :func:`dumps`. Errors name ``path``."""
     return _read(io.BytesIO(stored), path, code)
+
+
+def _write(value: Any, file: BinaryIO, without: Mapping[str, Any]) -> None:
+    packer = Packer({name: one for name, one in without.items() if one is not None})
+    try:
+        packer.contents.root = packer.pack(value, "estimator")
+    except RecursionError as error:
+        raise ValueError("The model refers back to itself. Remove that link.") from error
+    write_archive(packer.contents, file)
 
 
 def _read(file: BinaryIO, path: Path, code: dict[str, Any]) -> Any:

@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ofal_sklearn.files.errors import DataFileError
 from ofal_sklearn.storage.archive import MANIFEST, open_zip, read_archive, reporting_damage
-from ofal_sklearn.storage.graph import Unpacker, codec_for
+from ofal_sklearn.storage.graph import Unpacker, build
 
 # From a class's name in format 1 to its tag. The others stay plain records.
 TAGS = {
@@ -80,6 +81,10 @@ class Format1Unpacker(Unpacker):
 
         return safetensors.torch.load(self.contents.other_members["tensors.safetensors"])
 
+    @functools.cached_property
+    def parts(self) -> list[Any]:
+        return build("part", np.frombuffer(self.contents.other_members["parts.skops"], np.uint8))
+
     def attributes(self, packed: dict[str, Any]) -> dict[str, Any]:
         """An object's attributes."""
         return self.unpack({"named": packed})
@@ -90,40 +95,45 @@ class Format1Unpacker(Unpacker):
             case {"kind": "array", "number": number}:
                 return self.contents.arrays[number]
             case {"kind": "array", "cells": cells, "shape": shape}:
-                return _new("cells", self.unpack(cells), shape)
+                return build("cells", self.unpack(cells), shape)
             case {"kind": "pandas_array", "fields": [cells, dtype]}:
                 # The name of a dateutil zone was written in a form that nothing reads.
                 dtype = re.sub(r"tzfile\('.*zoneinfo/([\w/+-]+)'\)", r"dateutil/\1", dtype)
                 return pd.array(
                     self.unpack(cells), re.sub(r"tz(utc|local|offset).*\)", "UTC", dtype)
                 )
+            case {"kind": "range_index", "fields": fields}:
+                start, stop, step, name = self.unpack(fields)
+                return pd.RangeIndex(start, stop, step, name=name)
+            case {"kind": "arrow", "fields": [stream]}:
+                return build("arrow_cells", build("arrow_table", self.unpack(stream)))
             case {"kind": kind, "text": text}:
-                return FROM_TEXT[kind](text) if kind in FROM_TEXT else _new(kind, text)
+                return FROM_TEXT[kind](text) if kind in FROM_TEXT else build(kind, text)
             case {"kind": "tensor", "key": key, "device": device, "channels_last": is_last}:
                 learns = node["requires_grad"] if node["is_parameter"] else None
                 stored = self.tensors[key]
-                return _new("tensor", stored, str(stored.dtype), device, is_last, learns)
+                return build("tensor", stored, str(stored.dtype), device, is_last, learns)
             case {"kind": "tensor_shape", "sizes": sizes}:
-                return _new("tensor_shape", sizes)
+                return build("tensor_shape", sizes)
             case {"kind": "part", "number": number}:
                 return self.parts[number]
             case {"kind": "name", "name": name}:
-                return _new("name", _public(name))
+                return build("name", _public(name))
             case {"kind": "partial", "name": name, "args": args, "keywords": keywords}:
-                return _new("partial", _public(name), self.unpack(args), self.attributes(keywords))
+                return build("partial", _public(name), self.unpack(args), self.attributes(keywords))
             case {"kind": "users_code", "argument": argument}:
                 return self.supplied[argument]
             case {"kind": "users_module", "argument": argument, "weights": weights}:
                 weights = self.unpack(weights)
-                return _new("users_module", self.supplied[argument], weights, node["training"])
+                return build("users_module", self.supplied[argument], weights, node["training"])
             case {"kind": "net", "module": module, "criterion": criterion, "device": device}:
                 parts = {"module": module, "criterion": criterion, "device": device}
-                return _new("net", self.attributes(parts))
+                return build("net", self.attributes(parts))
             case {"kind": "users_net", "class": cls, "settings": settings, "trained": trained}:
                 settings = self.attributes(settings)
                 if "callbacks" in node:
                     settings["callbacks"] = self.supplied[node["callbacks"]]
-                return _new("users_net", self.unpack(cls), settings, self.unpack(trained))
+                return build("users_net", self.unpack(cls), settings, self.unpack(trained))
             case {"kind": "users_estimator", "argument": argument, "class": name}:
                 attributes = self.attributes(node["attributes"])
                 return _users_estimator(self.supplied[argument], name, attributes)
@@ -132,19 +142,15 @@ class Format1Unpacker(Unpacker):
         return super().build(node)
 
 
-def _new(tag: str, *fields: Any) -> Any:
-    return codec_for(tag).build(*fields)
-
-
 def _public(name: str) -> str:
     return name.removeprefix("ofal_sklearn.active.strategies.")
 
 
 def _object(name: str, attributes: dict[str, Any]) -> Any:
     if not name.startswith("ofal_sklearn."):
-        return _new("library_object", name, attributes)
+        return build("library_object", name, attributes)
     tag = TAGS.get(name.rpartition(".")[2])
-    return attributes if tag is None else _new(tag, _state(tag, attributes), {})
+    return attributes if tag is None else build(tag, _state(tag, attributes), {})
 
 
 def _users_estimator(supplied: Any, name: str, attributes: dict[str, Any]) -> Any:
@@ -152,8 +158,8 @@ def _users_estimator(supplied: Any, name: str, attributes: dict[str, Any]) -> An
 
     cls, name = supplied if isinstance(supplied, type) else type(supplied), name.rpartition(".")[2]
     for tag in (entry.tag for base in cls.__mro__ for entry in TABLE if entry.cls is base):
-        return _new(tag, _state(tag, attributes), {}, cls, name)
-    return _new("users_estimator", cls, name, attributes)
+        return build(tag, _state(tag, attributes), {}, cls, name)
+    return build("users_estimator", cls, name, attributes)
 
 
 def _state(tag: str, attributes: dict[str, Any]) -> dict[str, Any]:
@@ -209,19 +215,27 @@ def read_format_1_project(path: Path, /, **code: Any) -> Format1Project | None:
         contents = read_archive(file, path)
         if not contents.objects or contents.objects[-1].get("class") != _PROJECT:
             return None
-        contents.check_supplied(code, path)
-        unpacker = Format1Unpacker(contents, code)
 
         def follow(record: dict[str, Any], *names: str) -> dict[str, Any]:
             for name in names:
                 record = contents.objects[record[name]["ref"]]["attributes"]
             return record
 
-        def build(name: str) -> Any:
+        def value_of(name: str) -> Any:
             with reporting_damage(path):
                 return unpacker.unpack(work[name])
 
         work = follow(contents.objects[-1]["attributes"], "_work")
-        plain = {name: build(name) for name in work.keys() - {"settings", "embedder", "learner"}}
+        for name, packed in work["settings"]["dict"]:
+            # The user's code among the settings was called "settings", not after its parameter.
+            node = (
+                contents.objects[packed["ref"]] if type(packed) is dict and "ref" in packed else {}
+            )
+            if node.get("argument", "").startswith("settings"):
+                contents.needs[name] = contents.needs.pop(node["argument"])
+                node["argument"] = name
+        contents.check_supplied(code, path)
+        unpacker = Format1Unpacker(contents, code)
+        plain = {name: value_of(name) for name in work.keys() - {"settings", "embedder", "learner"}}
         answers = unpacker.unpack(follow(work, "learner", "_knowledge", "pool")["answers"])
-        return Format1Project(**plain.pop("source"), **plain, answers=answers, _build=build)
+        return Format1Project(**plain.pop("source"), **plain, answers=answers, _build=value_of)

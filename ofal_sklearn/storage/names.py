@@ -3,43 +3,53 @@
 import functools
 import inspect
 import sys
+from types import ModuleType
 from typing import Any
 
 import skorch
 import torch
-from modAL import acquisition, batch, disagreement, multilabel, uncertainty
+from modAL import batch, multilabel
+from sklearn import feature_selection, metrics
 from sklearn.base import BaseEstimator
+from sklearn.gaussian_process.kernels import Kernel
 from sklearn.utils import all_estimators
-from torch import nn
 
-from ofal_sklearn import strategies
-from ofal_sklearn.storage.codec import name_of
+from ofal_sklearn import modal, strategies
+from ofal_sklearn.storage.values import name_of
 
 # The kinds of torch layer that consist of their attributes and weights.
-PLAIN_LAYERS = {
-    *("activation", "batchnorm", "container", "conv", "dropout", "flatten", "instancenorm"),
-    *("linear", "loss", "normalization", "padding", "pooling", "sparse", "upsampling"),
-}
-# No estimators, but plain holders of some, which may be ours.
-SKLEARN_HOLDERS = {"_CalibratedClassifier", "_PassthroughScorer"}
+_LAYERS = """activation batchnorm container conv dropout flatten instancenorm linear loss
+    normalization padding pooling sparse upsampling"""
+# Inner parts of scikit-learn's models that skops may load, beyond those that it trusts by itself.
+_PARTS = """_loss._loss.CyHalfBinomialLoss _loss._loss.CyHalfMultinomialLoss tree._tree.Tree
+    calibration._CalibratedClassifier calibration._SigmoidCalibration utils._bunch.Bunch
+    ensemble._hist_gradient_boosting.predictor.TreePredictor metrics._scorer._Scorer
+    metrics._dist_metrics.EuclideanDistance64 metrics._dist_metrics.ManhattanDistance64
+    model_selection._split.KFold model_selection._split.StratifiedKFold
+    neighbors._ball_tree.BallTree neural_network._stochastic_optimizers.AdamOptimizer
+    neighbors._kd_tree.KDTree neural_network._stochastic_optimizers.SGDOptimizer"""
 
 
 @functools.cache
 def named_code() -> dict[str, Any]:
     """Strategies, layers and the settings of a skorch net. Ours go by their public names."""
-    found: list[Any] = [
-        function
-        for module in (acquisition, batch, disagreement, multilabel, uncertainty)
-        for name, function in inspect.getmembers(module, inspect.isfunction)
-        if function.__module__ == module.__name__ and not name.startswith("_")
-    ]
-    for _, cls in inspect.getmembers(nn, inspect.isclass):
-        found += [cls] if cls.__module__.removeprefix("torch.nn.modules.") in PLAIN_LAYERS else []
-    found += [optimizer for _, optimizer in inspect.getmembers(torch.optim, inspect.isclass)]
+    layers = tuple(f"torch.nn.modules.{kind}." for kind in _LAYERS.split())
+    found = [*_members(torch.nn, layers), *_members(torch.optim, "torch.optim.")]
+    found += [one for part in (modal, batch, multilabel) for one in _members(part, "modAL.")]
     found += [skorch.NeuralNet, skorch.NeuralNetClassifier, skorch.NeuralNetBinaryClassifier]
     found += [skorch.dataset.Dataset, skorch.dataset.ValidSplit, torch.utils.data.DataLoader]
-    own = {name: getattr(strategies, name) for name in strategies.__all__}
-    return own | {name_of(code): code for code in found}
+    own = [one for part in (modal, strategies) for one in _members(part, "ofal_sklearn.")]
+    names = {one.__name__: one for one in own if inspect.isfunction(one)}
+    return names | {name_of(one): one for one in found}
+
+
+@functools.cache
+def trusted_parts() -> list[str]:
+    """What skops may load: inner parts of models, and the public scoring functions."""
+    scores = [one for part in (feature_selection, metrics) for one in _members(part, "sklearn.")]
+    trusted = ["numpy.dtype", "builtins.int", "builtins.float", "builtins.object"]
+    trusted += [name_of(one) for one in scores if inspect.isfunction(one)]
+    return trusted + [f"sklearn.{name}" for name in _PARTS.split()]
 
 
 def name_for(code: Any) -> str | None:
@@ -59,4 +69,10 @@ def library_class(name: str) -> Any:
     cls = getattr(sys.modules.get(module), class_name, None)
     if not inspect.isclass(cls) or name_of(cls) != name:  # a module's imports are not its classes
         return None
-    return cls if issubclass(cls, BaseEstimator) or class_name in SKLEARN_HOLDERS else None
+    holds_estimators = class_name in ("_CalibratedClassifier", "_PassthroughScorer")
+    return cls if holds_estimators or issubclass(cls, BaseEstimator | Kernel) else None
+
+
+def _members(module: ModuleType, origin: str | tuple[str, ...]) -> list[Any]:
+    found = inspect.getmembers(module, lambda one: inspect.isclass(one) or inspect.isfunction(one))
+    return [one for name, one in found if name_of(one).startswith(origin) and name[0] != "_"]

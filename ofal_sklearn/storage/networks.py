@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from ofal_sklearn.models.training import StepNet
 from ofal_sklearn.runtime import is_usable, seeded
 from ofal_sklearn.storage.archive import SuppliedCodeError
-from ofal_sklearn.storage.codec import Codec, Needed, name_of, of_type
+from ofal_sklearn.storage.values import Codec, Needed, name_of, of_type
 
 _TRAINED_PARTS = ("module_", "criterion_", "optimizer_")
 _DTYPES = {str(dtype): dtype for dtype in vars(torch).values() if isinstance(dtype, torch.dtype)}
@@ -22,6 +22,13 @@ _DTYPES = {str(dtype): dtype for dtype in vars(torch).values() if isinstance(dty
 def architecture(module: nn.Module) -> Hashable:
     """What modules share if one argument of ``load`` can supply them all."""
     return type(module), repr(module), *(weights.shape for weights in module.parameters())
+
+
+def without_callbacks(settings: dict[str, Any]) -> dict[str, Any]:
+    """skorch's callbacks are code, and ``load`` asks for them as one list."""
+    if not isinstance(callbacks := settings.get("callbacks"), list | tuple) or not callbacks:
+        return settings
+    return settings | {"callbacks": Needed(callbacks, ("callbacks", *map(name_of, callbacks)))}
 
 
 def _here(device: Any) -> Any:
@@ -65,8 +72,7 @@ def _set_weights(target: Any, weights: Any) -> None:
 def _users_net_fields(net: NeuralNet) -> list[Any]:
     taken = {*inspect.signature(NeuralNet).parameters, *inspect.signature(type(net)).parameters}
     settings = {n: value for n, value in vars(net).items() if n in taken or "__" in n.strip("_")}
-    if isinstance(callbacks := settings["callbacks"], list) and callbacks:
-        settings["callbacks"] = Needed(callbacks, ("callbacks", *map(name_of, callbacks)))
+    settings = without_callbacks(settings)
     if not net.initialized_:
         return [type(net), settings, {}]
     trained = {name: getattr(net, name).state_dict() for name in _TRAINED_PARTS}

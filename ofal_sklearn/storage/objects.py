@@ -1,11 +1,13 @@
 """How estimators, layers and functions are stored."""
 
 import inspect
+import io
 import re
 from collections.abc import Hashable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.tree._tree import Tree
 from sklearn.utils import Bunch
@@ -13,11 +15,11 @@ from torch import nn
 
 from ofal_sklearn.data.containers import is_dask
 from ofal_sklearn.runtime import is_usable
-from ofal_sklearn.storage.archive import SuppliedCodeError
-from ofal_sklearn.storage.codec import Codec, Needed, Part, name_of, of_type
-from ofal_sklearn.storage.names import library_class, name_for, named_code
-from ofal_sklearn.storage.networks import NETWORK_CODECS, architecture
+from ofal_sklearn.storage.archive import SuppliedCodeError, open_zip
+from ofal_sklearn.storage.names import library_class, name_for, named_code, trusted_parts
+from ofal_sklearn.storage.networks import NETWORK_CODECS, architecture, without_callbacks
 from ofal_sklearn.storage.table import TABLE, Entry
+from ofal_sklearn.storage.values import Codec, Needed, name_of, of_type
 
 # The rest of what nn.Module itself keeps is hooks, and differs between releases of torch.
 _MODULE_STATE = {"training", "_parameters", "_buffers", "_modules", "_non_persistent_buffers_set"}
@@ -27,8 +29,8 @@ _HOOKS = set(vars(nn.Module())) - _MODULE_STATE
 def model_codecs() -> Iterator[Codec]:
     """The first that accepts a value stores it."""
     for entry in TABLE:
-        steps = (partial(step, entry) for step in (_is_own, _own_fields, _own))
-        yield Codec(entry.tag, *steps)  # type: ignore[arg-type]
+        accepts, split, build = (partial(step, entry) for step in (_is_own, _own_fields, _own))
+        yield Codec(entry.tag, accepts, split, build)
     yield from _OTHER_CODECS
 
 
@@ -70,7 +72,7 @@ def _attributes(value: Any) -> dict[str, Any]:
     factory, made = attributes.get("module"), getattr(attributes.get("net_"), "module_", None)
     if made is not None and callable(factory) and not isinstance(factory, nn.Module):
         attributes["module"] = Needed(factory, _code_key(factory), architecture(made))
-    return attributes
+    return without_callbacks(attributes)
 
 
 def _built(cls: Any, attributes: dict[str, Any]) -> Any:
@@ -119,18 +121,29 @@ def _is_part(value: Any) -> bool:
     return name_of(type(value)).startswith(libraries) and not is_dispatcher
 
 
+def _part_fields(part: Any) -> list[Any]:
+    import skops.io  # takes seconds, and most files have no such part
+
+    return [np.frombuffer(skops.io.dumps(part), np.uint8)]
+
+
+def _part(stored: np.ndarray) -> Any:
+    import skops.io
+
+    open_zip(io.BytesIO(stored.tobytes())).close()
+    return skops.io.loads(stored.tobytes(), trusted=trusted_parts())
+
+
 def _tree(arguments: tuple[Any, ...], state: dict[str, Any]) -> Tree:
     (tree := Tree(*arguments)).__setstate__(state)
     return tree
 
 
 _OTHER_CODECS = [
-    Codec(
-        "name", lambda code: bool(name_for(code)), lambda f: [name_for(f)], named_code().__getitem__
-    ),
+    Codec("name", name_for, lambda code: [name_for(code)], lambda name: named_code()[name]),
     Codec(
         "partial",
-        lambda value: type(value) is partial and bool(name_for(value.func)),
+        lambda value: type(value) is partial and name_for(value.func),
         lambda function: [name_for(function.func), function.args, function.keywords],
         lambda name, args, keywords: partial(named_code()[name], *args, **keywords),
     ),
@@ -149,7 +162,7 @@ _OTHER_CODECS = [
     ),
     Codec("tree", lambda value: type(value) is Tree, lambda tree: [*tree.__reduce__()[1:]], _tree),
     of_type("bunch", Bunch, lambda bunch: [dict(bunch)], lambda items: Bunch(**items)),
-    Codec("part", _is_part, lambda part: [Part(part)], lambda part: part),
+    Codec("part", _is_part, _part_fields, _part, is_data=True),
     Codec(
         "users_code",
         lambda value: callable(value) or is_dask(value),  # a Dask array is a recipe for rows

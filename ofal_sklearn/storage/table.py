@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from sklearn.base import BaseEstimator
 
 import ofal_sklearn as ofal
+from ofal_sklearn import modal
 from ofal_sklearn.active import knowledge, trainer
 from ofal_sklearn.data.pool import Pool
 from ofal_sklearn.encoders import columns, pixels, scaling, sparse, table
@@ -49,7 +50,7 @@ class Entry(NamedTuple):
         return {word.split("=")[0]: word.split("=")[-1] for word in words}
 
 
-_LEARNER = "seed=_seed n_bootstraps=_n_bootstraps"
+_LEARNER = "seed=_seed n_bootstraps=_n_bootstraps predicts_one_class=_predicts_one_class"
 
 # fmt: off
 TABLE = [
@@ -63,6 +64,9 @@ TABLE = [
     Entry("ofal_learner", ofal.OFALActiveLearner, f"{_LEARNER} learning_curve_ knowledge=_knowledge trainer=_trainer"),
     Entry("learner", ofal.ActiveLearner, _LEARNER),
     Entry("committee", ofal.Committee, "classes_ n_classes_ X_training"),
+    Entry("committee_regressor", modal.CommitteeRegressor, "X_training"),
+    Entry("bayesian_optimizer", modal.BayesianOptimizer, _LEARNER),
+    Entry("deep_learner", modal.DeepActiveLearner, f"{_LEARNER} X_training y_training bootstrap_init n_taught=_n_taught"),
     Entry("learning_curve", ofal.LearningCurve, "n_labels scores stop_reason"),
     Entry("pool", Pool, "rows answers"),
     Entry("knowledge", knowledge.Knowledge, "pool taught seen_pool"),

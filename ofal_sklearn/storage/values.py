@@ -1,9 +1,10 @@
-"""How data is stored: scalars, times, sparse matrices and the containers of pandas and Arrow."""
+"""How data is taken apart for a file: scalars, times, sparse matrices, frames and their parts."""
 
 import datetime as dt
+from collections.abc import Callable, Hashable
 from decimal import Decimal
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import narwhals as nw
@@ -11,9 +12,41 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from dateutil import tz
+from pandas.api.extensions import ExtensionArray, ExtensionDtype
 
 from ofal_sklearn.data.containers import is_other_frame, is_sparse
-from ofal_sklearn.storage.codec import Codec, of_type
+
+
+class Codec(NamedTuple):
+    """``build(*split(value))`` is like ``value``. The fields may be anything that can be saved."""
+
+    tag: str
+    accepts: Callable[[Any], Any]
+    split: Callable[[Any], list[Any]]
+    build: Callable[..., Any]
+    is_data: bool = False  # it needs no code of the user's, so saving can try to build it
+
+
+class Needed(NamedTuple):
+    """A field that is the user's code. ``load`` asks for one argument for each ``key``."""
+
+    code: Any
+    key: Hashable
+    also_supplies: Hashable = None
+
+
+def of_type(tag: str, cls: Any, fields: Any, build: Any = None) -> Codec:
+    """The codec of a class. ``fields`` is a function, or the names of attributes."""
+    split = (
+        fields if callable(fields) else lambda value: [getattr(value, n) for n in fields.split()]
+    )
+    return Codec(tag, lambda value: isinstance(value, cls), split, build or cls, True)
+
+
+def name_of(code: Any) -> str:
+    """The full name of a class or function, or else of the object's class."""
+    code = code if hasattr(code, "__qualname__") else type(code)
+    return f"{getattr(code, '__module__', '')}.{code.__qualname__}"
 
 
 def _scalar_fields(scalar: Any) -> list[Any]:
@@ -36,10 +69,10 @@ def _sparse(data: Any, indices: Any, indptr: Any, shape: Any, layout: str, is_ar
     return rows.asformat(layout)
 
 
-def _stream(table: pa.Table) -> np.ndarray:
+def _table_fields(table: pa.Table) -> list[Any]:
     with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as stream:
         stream.write_table(table)
-    return np.frombuffer(sink.getvalue(), np.uint8)
+    return [np.frombuffer(sink.getvalue(), np.uint8)]
 
 
 def _table(stream: np.ndarray) -> pa.Table:
@@ -51,20 +84,25 @@ def _table(stream: np.ndarray) -> pa.Table:
 def _other_frame_fields(native: Any) -> list[Any]:
     rows = nw.from_native(native, eager_only=True, allow_series=True)
     frame = rows.to_frame() if isinstance(rows, nw.Series) else rows
-    return [_stream(frame.to_arrow()), frame.implementation.value, frame is not rows]
+    return [frame.to_arrow(), frame.implementation.value, frame is not rows]
 
 
-def _other_frame(stream: np.ndarray, library: Any, is_column: bool) -> Any:
-    frame = nw.from_arrow(_table(stream), backend=library)
-    return (frame[:, 0] if is_column else frame).to_native()
+def _other_frame(table: pa.Table, library: Any, is_column: bool) -> Any:
+    return nw.from_arrow(table, backend=library)[:, 0 if is_column else slice(None)].to_native()
 
 
 def _cells(column: pd.Series | pd.Index) -> Any:
+    if isinstance(column, pd.RangeIndex):
+        return range(column.start, column.stop, column.step)
     return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
 def _series(cells: Any, index: pd.Index | None = None, name: Any = None) -> pd.Series:
     return pd.Series(cells, index, dtype=cells.dtype, name=name, copy=False)
+
+
+def _index(cells: Any, name: Any) -> pd.Index:
+    return pd.Index(cells, getattr(cells, "dtype", None), name=name, tupleize_cols=False)
 
 
 def _frame_fields(frame: pd.DataFrame) -> list[Any]:
@@ -85,39 +123,30 @@ def _zone_fields(zone: Any) -> list[Any]:
     """A zone's name or offset. The library is kept, since pandas tells their zones apart."""
     name = getattr(zone, "key", None) or getattr(zone, "zone", None)
     name = name or getattr(zone, "_filename", "").rpartition("zoneinfo/")[2]
-    if isinstance(zone, tz.tzlocal) or not (name or zone.utcoffset(None) is not None):
-        return [None, isinstance(zone, tz.tzlocal)]
-    return [name or zone.utcoffset(None), type(zone).__module__.startswith("dateutil.")]
+    known_by = "" if isinstance(zone, tz.tzlocal) else name or zone.utcoffset(None)
+    return [known_by, type(zone).__module__.startswith("dateutil.")]
 
 
 def _zone(known_by: Any, is_dateutil: bool) -> Any:
-    if not isinstance(known_by, str):
-        return tz.tzlocal() if known_by is None and is_dateutil else dt.timezone(known_by)
-    zone = ZoneInfo(known_by)  # unlike dateutil, it opens nothing outside the zone database
-    return tz.gettz(known_by) if is_dateutil else zone
+    if known_by == "":
+        return tz.tzlocal()
+    if isinstance(known_by, str):
+        zone = ZoneInfo(known_by)  # unlike dateutil, it opens nothing outside the zone database
+        return tz.gettz(known_by) if is_dateutil else zone
+    return tz.tzoffset(None, known_by) if is_dateutil and known_by else dt.timezone(known_by)
 
 
-def _in_zone(utc: Any, zone: Any) -> Any:
-    return utc if zone is None else utc.tz_localize("UTC").tz_convert(zone)
+def _in_zone(utc: np.datetime64 | np.ndarray, zone: Any) -> Any:
+    times = pd.array(utc) if utc.ndim else pd.Timestamp(utc)
+    return times if zone is None else times.tz_localize("UTC").tz_convert(zone)
 
 
-def _clock(tag: str, cls: Any) -> Codec:
-    return of_type(
-        tag,
-        cls,
-        lambda clock: [clock.replace(tzinfo=None).isoformat(), clock.tzinfo, clock.fold],
-        lambda text, zone, fold: cls.fromisoformat(text).replace(tzinfo=zone, fold=fold),
-    )
-
-
-def _steps(part: Any) -> list[Any]:
-    return [part.start, part.stop, part.step]
-
+_CLOCK = "hour minute second microsecond tzinfo fold"
 
 # The first that accepts a value stores it, so subclasses come before their bases.
 VALUE_CODECS = [
     of_type("scalar", np.generic, _scalar_fields, lambda item, dtype: np.array(item, dtype)[()]),
-    of_type("masked", np.ma.MaskedArray, lambda array: [array.data, array.mask]),
+    of_type("masked", np.ma.MaskedArray, "data mask"),
     Codec(
         "cells",
         lambda value: type(value) is np.ndarray and value.dtype.kind in "OT",
@@ -128,75 +157,44 @@ VALUE_CODECS = [
     of_type("frame", pd.DataFrame, _frame_fields, _frame),
     of_type("series", pd.Series, lambda one: [_cells(one), one.index, one.name], _series),
     of_type(
-        "range_index",
-        pd.RangeIndex,
-        lambda index: [*_steps(index), index.name],
-        lambda start, stop, step, name: pd.RangeIndex(start, stop, step, name=name),
-    ),
-    of_type(
         "multi_index",
         pd.MultiIndex,
         lambda index: [index.get_level_values(level) for level in range(index.nlevels)],
         lambda *levels: pd.MultiIndex.from_arrays(levels),
     ),
-    of_type(
-        "index",
-        pd.Index,
-        lambda index: [_cells(index), index.name],
-        lambda cells, name: pd.Index(cells, dtype=cells.dtype, name=name, tupleize_cols=False),
-    ),
-    of_type(
-        "categorical",
-        pd.Categorical,
-        lambda column: [column.codes, column.categories, column.ordered],
-        pd.Categorical.from_codes,
-    ),
-    of_type(
-        "times",
-        pd.arrays.DatetimeArray,
-        lambda times: [times.to_numpy(f"datetime64[{times.unit}]"), times.tz],
-        lambda utc, zone: _in_zone(pd.array(utc), zone),
-    ),
+    of_type("index", pd.Index, lambda index: [_cells(index), index.name], _index),
+    of_type("categorical", pd.Categorical, "codes categories ordered", pd.Categorical.from_codes),
+    of_type("times", pd.arrays.DatetimeArray, lambda t: [t.to_numpy(t.dtype.base), t.tz], _in_zone),
+    of_type("arrow_table", pa.Table, _table_fields, _table),
     Codec(
-        "arrow",
+        "arrow_cells",
         lambda value: type(value) is pd.arrays.ArrowExtensionArray,  # not pandas' own text
-        lambda column: [_stream(pa.table({"cells": column}))],
-        lambda stream: pd.arrays.ArrowExtensionArray(_table(stream)["cells"]),
+        lambda column: [pa.table({"cells": column})],
+        lambda table: pd.arrays.ArrowExtensionArray(table["cells"]),
     ),
-    of_type(
-        "pandas_array", pd.api.extensions.ExtensionArray, lambda a: [a.tolist(), a.dtype], pd.array
-    ),
-    of_type("sparse_dtype", pd.SparseDtype, lambda dtype: [dtype.subtype, dtype.fill_value]),
-    of_type("interval_dtype", pd.IntervalDtype, lambda dtype: [dtype.subtype, dtype.closed]),
-    of_type("times_dtype", pd.DatetimeTZDtype, lambda dtype: [dtype.unit, dtype.tz]),
-    of_type("category_dtype", pd.CategoricalDtype, lambda dtype: [dtype.categories, dtype.ordered]),
-    of_type("text_dtype", pd.StringDtype, lambda dtype: [dtype.storage, dtype.na_value]),
-    of_type(
-        "dtype",
-        np.dtype | pd.api.extensions.ExtensionDtype,
-        lambda dtype: [dtype.str if isinstance(dtype, np.dtype) else dtype.name],
-        pd.api.types.pandas_dtype,
-    ),
-    of_type("missing", type(pd.NA), lambda _: [], lambda: pd.NA),
-    of_type("missing_time", type(pd.NaT), lambda _: [], lambda: pd.NaT),
+    of_type("pandas_array", ExtensionArray, lambda cells: [cells.tolist(), cells.dtype], pd.array),
+    of_type("category_dtype", pd.CategoricalDtype, "categories ordered"),
+    of_type("interval_dtype", pd.IntervalDtype, "subtype closed"),
+    of_type("sparse_dtype", pd.SparseDtype, "subtype fill_value"),
+    of_type("text_dtype", pd.StringDtype, "storage na_value"),
+    of_type("times_dtype", pd.DatetimeTZDtype, "unit tz"),
+    of_type("pandas_dtype", ExtensionDtype, "name", pd.api.types.pandas_dtype),
+    of_type("dtype", np.dtype, "str"),
+    of_type("missing", type(pd.NA), "", lambda: pd.NA),
+    of_type("missing_time", type(pd.NaT), "", lambda: pd.NaT),
     of_type("period", pd.Period, lambda period: [str(period), period.freqstr]),
-    of_type("interval", pd.Interval, lambda span: [span.left, span.right, span.closed]),
+    of_type("interval", pd.Interval, "left right closed"),
     of_type("zone", dt.tzinfo, _zone_fields, _zone),
-    of_type(
-        "timestamp",
-        pd.Timestamp,
-        lambda stamp: [stamp.asm8, stamp.tz],
-        lambda utc, zone: _in_zone(pd.Timestamp(utc), zone),
-    ),
-    _clock("datetime", dt.datetime),
-    _clock("time", dt.time),
-    of_type("date", dt.date, lambda day: [day.year, day.month, day.day]),
-    of_type("duration", pd.Timedelta, lambda span: [span.asm8]),
-    of_type("timedelta", dt.timedelta, lambda span: [span.days, span.seconds, span.microseconds]),
+    of_type("timestamp", pd.Timestamp, "asm8 tz", _in_zone),
+    of_type("datetime", dt.datetime, lambda at: [at.date(), at.timetz()], dt.datetime.combine),
+    of_type("date", dt.date, "year month day"),
+    of_type("time", dt.time, _CLOCK, lambda *clock: dt.time(*clock[:-1], fold=clock[-1])),
+    of_type("duration", pd.Timedelta, "asm8"),
+    of_type("timedelta", dt.timedelta, "days seconds microseconds"),
     of_type("decimal", Decimal, lambda number: [str(number)]),
     of_type("bytes", bytes, lambda content: [content.hex()], bytes.fromhex),
-    of_type("slice", slice, _steps),
-    of_type("range", range, _steps),
+    of_type("slice", slice, "start stop step"),
+    of_type("range", range, "start stop step"),
     Codec(
         "scalar_type",
         lambda value: isinstance(value, type) and value in np.sctypeDict.values(),

@@ -28,7 +28,8 @@ def named(*beginnings):
 
 
 def code_for(name):
-    return {need: CODE[need] for need in EXPECTED[name]["needs"]}
+    needs = [need.replace("settings", "query_strategy") for need in EXPECTED[name]["needs"]]
+    return {need: CODE[need] for need in needs}
 
 
 def opened(name):

@@ -2,8 +2,10 @@ import errno
 import io
 import json
 import os
+import shutil
 import zipfile
 from functools import partial
+from pathlib import Path
 
 import dask.array
 import numpy as np
@@ -19,6 +21,7 @@ from sklearn.ensemble import (
     GradientBoostingClassifier,
     HistGradientBoostingClassifier,
     RandomForestClassifier,
+    VotingClassifier,
 )
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
@@ -30,6 +33,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from skorch import NeuralNetClassifier
+from skorch.callbacks import GradientNormClipping
 from torch import nn
 
 from ofal_sklearn import (
@@ -45,6 +49,8 @@ from ofal_sklearn import (
     save,
     strategies,
 )
+from ofal_sklearn.data.mapped import is_mapped
+from ofal_sklearn.storage import dumps, loads
 
 IMAGES, Y = load_digits().images[:120], load_digits().target[:120] % 3
 TABLE = np.random.default_rng(0).normal(size=(120, 4)).astype(np.float32) + Y[:, None].astype("f")
@@ -150,11 +156,37 @@ def test_a_learner_keeps_its_pool_and_answers_and_goes_on_as_before(reloaded):
     assert_same_proba(again.label([9], ["c"]), learner.label([9], ["c"]), FRAME)
 
 
-def test_a_memory_mapped_pool_is_stored_once(tmp_path, path, reloaded):
-    np.save(tmp_path / "pool.npy", IMAGES)
-    again = reloaded(OFALActiveLearner(X_pool=np.load(tmp_path / "pool.npy", mmap_mode="r")))
-    np.testing.assert_array_equal(again.X_pool, IMAGES)
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_mapped_pool_is_stored_once_and_stays_mapped(order, tmp_path, path, reloaded):
+    np.save(tmp_path / "pool.npy", np.asarray(IMAGES, order=order))
+    learner = reloaded(OFALActiveLearner(X_pool=np.load(tmp_path / "pool.npy", mmap_mode="r")))
     assert path.stat().st_size < 1.5 * IMAGES.nbytes
+    assert isinstance(learner.X_pool, np.memmap)
+    learner.add_rows(IMAGES[:3])
+    again = reloaded(learner)  # over the file that it came from
+    path.write_bytes(b"")
+    for pool in (learner.X_pool, again.X_pool):
+        assert is_mapped(pool)
+        np.testing.assert_array_equal(pool, np.concatenate([IMAGES, IMAGES[:3]]))
+
+
+def test_damage_to_a_mapped_pool_is_noticed(tmp_path, path):
+    np.save(tmp_path / "pool.npy", IMAGES)
+    save(np.load(tmp_path / "pool.npy", mmap_mode="r"), path)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:9_000] + bytes([whole[9_000] ^ 1]) + whole[9_001:])
+    with pytest.raises(ValueError, match="damaged.*CRC"):
+        load(path)
+
+
+@pytest.mark.parametrize("pool", [TABLE, FRAME, SPARSE], ids=["array", "frame", "sparse"])
+def test_a_learner_as_bytes_without_its_pool(pool):
+    learner = OFALActiveLearner(X_pool=pool).label([3, 1], ["a", None], train=False)
+    stored = dumps(learner, without={"X_pool": pool})
+    assert len(stored) < len(dumps(learner)) - len(dumps(pool)) / 2
+    again = loads(stored, "job.ofal", X_pool=pool)
+    assert again.X_pool is pool
+    assert again.answers_ == {3: "a", 1: None}
 
 
 def test_a_dask_pool_is_supplied_again(reloaded):
@@ -174,6 +206,9 @@ def test_a_dask_pool_is_supplied_again(reloaded):
         MLPClassifier(4, max_iter=3),
         CalibratedClassifierCV(SVC(), cv=2),
         GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=2, scoring="accuracy"),
+        GridSearchCV(MCDropoutClassifier(), {"n_steps": [2, 3]}, cv=2),
+        CalibratedClassifierCV(MCDropoutClassifier(n_steps=2), cv=2),
+        VotingClassifier([("network", MCDropoutClassifier(n_steps=2))], voting="soft"),
         make_pipeline(FunctionTransformer(np.tanh), SelectKBest(k=2), LogisticRegression()),
         make_pipeline(StandardScaler(), OFALClassifier(**tiny())),
     ],
@@ -251,6 +286,31 @@ def test_own_skorch_net(module, reloaded):
     assert_same_proba(again, learner, TABLE)
     assert len(again.estimator.partial_fit(TABLE, Y).history) == 2
     assert again.classes_.tolist() == [0, 1, 2]
+
+
+def test_callbacks_are_supplied_again(reloaded):
+    callbacks = [GradientNormClipping(1)]
+    net = NeuralNetClassifier(Net, callbacks=callbacks, module__width=5)
+    net.remark = "not a setting"
+    again = reloaded(net.initialize(), module=Net, callbacks=callbacks)
+    assert (again.callbacks, again.module_.first.out_features) == (callbacks, 5)
+
+
+def test_a_patched_layer_is_the_users_code(reloaded):
+    module = nn.Sequential(nn.Linear(4, 3))
+    module[0].forward = torch.tanh
+    assert reloaded({"module": module}, module=module)["module"][0].forward is torch.tanh
+
+
+def test_a_subclass_and_attributes_of_the_users(reloaded):
+    class Careful(ActiveLearner):
+        pass
+
+    learner = Careful(LogisticRegression(), X_training=TABLE, y_training=Y)
+    learner.seed = "the user's own"
+    again = reloaded(learner, estimator=Careful)
+    assert (type(again), again.seed) == (Careful, learner.seed)
+    assert again.query_seed == learner.query_seed
 
 
 def test_own_estimator_class(reloaded):
@@ -335,13 +395,18 @@ def test_a_file_cannot_name_other_code(node, path):
 
 
 def test_pickled_arrays_and_untrusted_parts_are_refused(path):
-    pickled = io.BytesIO()
-    np.save(pickled, np.array([{}]))
-    for member, content in [
-        ("arrays/0.npy", pickled.getvalue()),
-        ("parts.skops", skops.io.dumps([Majority()])),
-    ]:
-        save([TABLE, np.random.RandomState(0)], path)
-        rewrite(path, member, lambda _, content=content: content)
-        with pytest.raises(ValueError, match="allow_pickle|Untrusted"):
+    untrusted = np.frombuffer(skops.io.dumps([Majority()]), np.uint8)
+    for array, problem in [(np.array([{}]), "allow_pickle"), (untrusted, "Untrusted")]:
+        np.save(content := io.BytesIO(), array)
+        save(np.random.RandomState(0), path)
+        rewrite(path, "arrays/0.npy", lambda _, content=content: content.getvalue())
+        with pytest.raises(ValueError, match=problem):
             load(path)
+
+
+def test_a_model_does_not_replace_a_project(path):
+    project = shutil.copy(Path(__file__).with_name("format_1") / "pets.ofal", path)
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match="is a project, whose answers would be lost"):
+        save(VAE(), project)
+    assert path.read_bytes() == before

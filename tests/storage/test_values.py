@@ -5,8 +5,11 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
+import torch
+from dateutil import tz
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -23,7 +26,9 @@ SCALARS = (
     | st.text()
     | st.binary()
     | st.dates()
-    | st.datetimes().map(lambda moment: moment.replace(fold=0))
+    | st.datetimes()
+    | st.times()
+    | st.timedeltas()
     | arrays.scalar_dtypes().flatmap(arrays.from_dtype)
 )
 NESTED = st.recursive(
@@ -108,3 +113,84 @@ def test_answers(reloaded, answers):
     again = reloaded(learner.label(list(answers), list(answers.values()), train=False))
     assert list(again.answers_.items()) == list(answers.items())
     assert again.query_seed == learner.query_seed
+
+
+ZONES = [
+    *("dateutil/Europe/Berlin", "dateutil/UTC", "Europe/Paris", "UTC", "+05:30"),
+    *(tz.tzutc(), tz.tzoffset("east", 3600), tz.tzlocal()),
+]
+
+
+@pytest.mark.parametrize("zone", ZONES, ids=str)
+def test_times_in_any_zone(reloaded, zone):
+    # The hour that Europe has twice is among them.
+    times = pd.date_range("2020-10-24 23:30", periods=4, freq="h", tz="UTC").tz_convert(zone)
+    columns = {
+        "times": times.insert(1, pd.NaT)[:4],
+        "stamps": times.astype(object),
+        "datetimes": pd.array(times.to_pydatetime(), object),
+        "categories": pd.Categorical(times),
+        "spans": pd.arrays.IntervalArray.from_arrays(times, times),
+    }
+    frame = pd.DataFrame(
+        {name: pd.Series(cells, times, cells.dtype) for name, cells in columns.items()}
+    )
+    again = reloaded(frame)
+    assert again.map(str).to_numpy().tolist() == frame.map(str).to_numpy().tolist()
+    assert again.index.equals(frame.index)
+    assert pd.concat([again, frame])["times"].dtype.kind == "M"
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pd.arrays.SparseArray([1.0, 2.0, 1.0], fill_value=1.0),
+        pd.arrays.SparseArray([True, False]),
+        pd.period_range("2020-01", periods=2, freq="Q-MAR").array,
+        pd.array(pd.to_timedelta([1, None], "ns")),
+        pd.array(np.array(["1200-01-01", "NaT"], "M8[s]")),
+        pd.cut([1, 5, 9], 2),
+        pd.array(["a", None], pd.StringDtype("python")),
+        pd.array([True, None]),
+        pd.Categorical([(1, 2), (3, 4)]),
+        np.array([pd.Timedelta(1), datetime.timedelta(days=999_999)], object),
+    ],
+    ids=lambda cells: str(cells.dtype),
+)
+def test_rarer_columns(reloaded, cells):
+    frame = pd.DataFrame({"cells": pd.Series(cells, dtype=cells.dtype), "number": 1})
+    pd.testing.assert_frame_equal(reloaded(frame), frame)
+
+
+def test_other_libraries_frames_stay_theirs(reloaded):
+    frame = pl.DataFrame({"day": [datetime.date(2020, 1, 1), None], "text": ["a", None]})
+    for rows in (frame, frame["text"], frame.to_arrow(), frame.to_arrow()["text"]):
+        assert type(again := reloaded(rows)) is type(rows)
+        assert again.equals(rows)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float64, torch.bool])
+def test_tensors(reloaded, dtype):
+    tensor = torch.linspace(0, 1, 6).to(dtype).view(2, 3).T
+    torch.testing.assert_close(reloaded(tensor), tensor, rtol=0, atol=0)
+
+
+class Seasonal(datetime.tzinfo):
+    def utcoffset(self, moment):
+        return moment and datetime.timedelta(hours=moment.month // 6)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        datetime.datetime(2020, 1, 1, tzinfo=Seasonal()),
+        torch.eye(2).to_sparse(),
+        pl.LazyFrame({"a": [1]}),
+        np.zeros(1, [(f"field{number}", int) for number in range(900)]),
+    ],
+    ids=["zone", "sparse tensor", "lazy frame", "many fields"],
+)
+def test_what_could_not_be_loaded_is_not_saved(value, tmp_path):
+    with pytest.raises(ValueError, match="notes holds a .* cannot be saved"):
+        save({"notes": value}, tmp_path / "value.ofal")
+    assert not list(tmp_path.iterdir())
