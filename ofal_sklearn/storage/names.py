@@ -75,4 +75,5 @@ def library_class(name: str) -> Any:
 
 def _members(module: ModuleType, origin: str | tuple[str, ...]) -> list[Any]:
     found = inspect.getmembers(module, lambda one: inspect.isclass(one) or inspect.isfunction(one))
-    return [one for name, one in found if name_of(one).startswith(origin) and name[0] != "_"]
+    public = [one for name, one in found if name == one.__qualname__ and name[0] != "_"]
+    return [one for one in public if name_of(one).startswith(origin)]

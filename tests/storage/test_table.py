@@ -13,6 +13,7 @@ import sys
 import zipfile
 from collections import defaultdict
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -52,6 +53,9 @@ def everything():
     fitted = ofal.OFALAugmenter(ofal.VAE(2, n_steps=3), network, **walks).fit(X)
     pooled = ofal.OFALActiveLearner(X_pool=X, rounds_per_update=1, **tiny)
     pooled.run(lambda rows: Y[rows], 6, budget=12)
+    interrupted = ofal.OFALActiveLearner(X_pool=X, **tiny).label(range(6), Y[:6], train=False)
+    with pytest.raises(KeyboardInterrupt):
+        interrupted.update(after_round=Mock(side_effect=KeyboardInterrupt))
     passed = ofal.OFALActiveLearner(LogisticRegression(), rounds_per_update=1, **tiny)
     passed.teach(passed.query(X, n_instances=9)[1], Y[:9])
     learner = ofal.ActiveLearner(LogisticRegression(), strategies.bald_sampling, X, Y, True)
@@ -63,6 +67,7 @@ def everything():
     return models | {
         "augmenter": [fitted, fitted.transform(X), fitted.walk(X[:2])],
         "pooled": pooled,
+        "interrupted": interrupted,
         "passed": passed,
         "committee": ofal.Committee([learner, pooled]),
         "regressors": modal.CommitteeRegressor([regressor]),
@@ -110,7 +115,8 @@ def test_everything_comes_back(everything):
 
 @pytest.mark.parametrize("module", [strategies, modal])
 def test_public_functions_are_stored_by_name(module):
-    functions = [one for _, one in inspect.getmembers(module, inspect.isfunction)]
+    found = inspect.getmembers(module, inspect.isfunction)
+    functions = [one for name, one in found if name == one.__qualname__]
     assert loads(dumps(functions), "bytes") == functions
 
 
