@@ -35,7 +35,7 @@ def model_codecs() -> Iterator[Codec]:
 
 
 def _is_own(entry: Entry, value: Any) -> bool:
-    if not isinstance(value, entry.cls) or (isinstance(value, nn.Module) and not _is_plain(value)):
+    if not isinstance(value, entry.cls) or _is_changed(value):
         return False
     # A user's subclass of an estimator is stored as its nearest class here.
     nearest = next(one for cls in type(value).__mro__ for one in TABLE if one.cls is cls)
@@ -55,14 +55,10 @@ def _own(entry: Entry, state: dict[str, Any], others: dict[str, Any], *subclass:
     return value
 
 
-def _is_plain(module: nn.Module) -> bool:
-    """Whether its attributes are all that there is to it: no unknown layer, hook or patch."""
-    return all(
-        (name_for(type(layer)) or any(type(layer) is entry.cls for entry in TABLE))
-        and not any(vars(layer).get(hooks) for hooks in _HOOKS)
-        and not any(hasattr(nn.Module, name) for name in vars(layer))
-        for layer in module.modules()
-    )
+def _is_changed(value: Any) -> bool:
+    """Whether it is a layer with a hook or a patched method, which are code."""
+    attributes = vars(value).items() if isinstance(value, nn.Module) else ()
+    return any(item if name in _HOOKS else hasattr(nn.Module, name) for name, item in attributes)
 
 
 def _attributes(value: Any) -> dict[str, Any]:
@@ -109,8 +105,11 @@ def _code_key(code: Any) -> Hashable:
 
 
 def _is_library_object(value: Any) -> bool:
-    is_known = library_class(name_of(type(value))) is type(value)
-    return is_known and (not isinstance(value, nn.Module) or _is_plain(value))
+    # With any layer of the user's, a network is theirs as a whole.
+    parts = value.modules() if isinstance(value, nn.Module) else [value]
+    return all(
+        library_class(name_of(type(one))) is type(one) and not _is_changed(one) for one in parts
+    )
 
 
 def _is_part(value: Any) -> bool:
