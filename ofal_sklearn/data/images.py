@@ -81,7 +81,7 @@ def infer_value_range(images: Iterable[ImageSource]) -> ValueRange | None:
     Only the values count, so the same pixels give the same range in every dtype. Without arrays
     and pictures of more than 8 bits a channel, there is none.
     """
-    of_arrays, pictures = [], []
+    of_arrays, pictures = list[float](), []
     for position, image in enumerate(images):
         if isinstance(image, str | os.PathLike | Image.Image):
             pictures.append(image)

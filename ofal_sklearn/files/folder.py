@@ -63,7 +63,7 @@ def read_folder(reading: Reading) -> Dataset:
         cells = pd.DataFrame(contents, columns=list(columns), dtype=object)
         X = cells.map(tidy).astype(object)
         return reading.dataset(X, y, ids, fingerprint_table(X), skipped=skipped, cells=cells)
-    if paged := [name for (name, _), facts in read.items() if facts.n_pages > 1]:
+    if paged := [name for name, facts in zip(ids, contents, strict=True) if facts.n_pages > 1]:
         reading.warnings.append(f"Only the first page or frame is read of {listed(paged)}.")
     if span := reading.remembered("value_range") or images.range_of_files(
         f.extremes for f in contents

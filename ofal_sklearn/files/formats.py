@@ -83,10 +83,10 @@ def load_workbook(reading: Reading, expected: Collection[str]) -> Grid:
         raise reading.error(problem, remedy)
     if done.returncode:
         raise OSError(done.stderr.decode(errors="replace").strip().rpartition(": ")[2])
-    names, name, rows, extent = pickle.loads(done.stdout)
+    names, name, rows, (height, width) = pickle.loads(done.stdout)
     if wanted and not find_name(wanted, [name]):
         raise reading.error(f"there is no sheet {wanted!r}", f"Choose from {listed(names)}.")
-    grids.check_size(reading, *extent, limit=max_cells)
+    grids.check_size(reading, height, width, max_cells)
     if len(names) > 1 and not wanted:
         reading.notes.append(f"Read {name!r}, of the sheets {listed(names)}. See --sheet.")
     reading.found["sheet"] = name
@@ -106,7 +106,7 @@ def check_unpacked_size(reading: Reading, limit: int) -> None:
 
 
 def load_json(reading: Reading, expected: Collection[str]) -> Grid:
-    text, records = reading.decode(reading.path.read_bytes()), {}
+    text, records = reading.decode(reading.path.read_bytes()), dict[int, dict]()
     is_array = text.lstrip().startswith("[")
     for number, line in enumerate([text] if is_array else io.StringIO(text, newline=None), 1):
         try:

@@ -91,7 +91,7 @@ def parse_pieces(reading: Reading, pieces: Iterable[Piece]) -> Grid:
 
 def grid_of_rows(reading: Reading, rows: Iterable[list[Any]], is_typed: bool) -> Grid:
     """A grid of rows of any length, which are taken in a few at a time to save memory."""
-    rows, widths = iter(rows), []
+    rows, widths = iter(rows), list[int]()
 
     def pieces() -> Iterable[Piece]:
         n_cells = widest = 0

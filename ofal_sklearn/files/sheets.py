@@ -22,7 +22,8 @@ def main(path: str, wanted: str, legacy: bool, max_cells: int, max_bytes: int) -
     names = [sheet.name for sheet in sheets]
     visible = [s.name for s in sheets if legacy or s.visible == SheetVisibleEnum.Visible]
     chosen = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
-    best, most = (names, "", [], (0, 0)), -1
+    best: tuple = (names, "", [], (0, 0))
+    most = -1
     for name in chosen or visible:
         sheet = book.get_sheet_by_name(name)
         height, width = (end + 1 for end in sheet.end or (-1, -1))

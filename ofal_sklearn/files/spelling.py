@@ -55,7 +55,7 @@ def name_classes(
         if fold(cell) not in no_label:
             spellings[spelling(cell)].append(cell)
     known_as = {spelling(name): name for name in known}
-    class_of, notes = {}, []
+    class_of, notes = dict[str, str](), []
     for key, variants in spellings.items():
         name = known_as.get(key) or _unpadded(tidy(variants[0]), known) or tidy(variants[0])
         class_of |= dict.fromkeys(variants, name)
