@@ -164,6 +164,12 @@ def test_a_projects_records(name):
     assert (old.embedder is not None) == (old.schema["kind"] == "images")
 
 
+def test_rarer_values():
+    values, frame = ofal.load(FOLDER / "values.ofal")
+    assert repr(values) == repr(OWN["VALUES"])
+    pd.testing.assert_frame_equal(frame, OWN["RARE_COLUMNS"])
+
+
 def test_a_model_is_no_project():
     assert not is_project(FOLDER / "digits.ofal")
     assert read_format_1_project(FOLDER / "digits.ofal") is None

@@ -1,12 +1,20 @@
 """The rows, and the user's own code, that the files here were written with. Never change them."""
 
+import datetime
+from decimal import Decimal
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import scipy.sparse as sp
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import load_digits
+from skorch.callbacks import GradientNormClipping
 from torch import nn
+
+from ofal_sklearn import OFALActiveLearner
 
 Y = np.arange(60) % 3
 NAMES = np.array(["ant", "bee", "cat"], dtype=object)[Y]
@@ -45,6 +53,32 @@ ROWS = {
     "narrow_sparse": sp.csr_array(TABLE * (TABLE > 0.5)),
     "embedding": np.sin(TABLE @ np.cos(np.arange(4 * 96).reshape(4, 96)) / 4) / np.float32(7),
 }
+_MOMENT = datetime.datetime(2020, 5, 6, 7, 8, 9, tzinfo=datetime.UTC)
+VALUES = [
+    *(_MOMENT, _MOMENT.date(), _MOMENT.time(), pd.Timedelta(90, "m"), pd.Period("2020-05", "M")),
+    *(Decimal("1.50"), b"ab", Path("a/b"), slice(1, 2), range(3), {1}, float("inf"), pd.NaT),
+    *(
+        np.dtype("<f4"),
+        np.float32,
+        np.datetime64("2020-05-06"),
+        torch.Size([2]),
+        torch.device("cpu"),
+    ),
+]
+RARE_COLUMNS = pd.DataFrame(
+    {
+        "arrow": pd.array([Decimal("1.5"), None], pd.ArrowDtype(pa.decimal128(5, 1))),
+        "spans": pd.cut([1, 9], 2),
+        "waits": pd.to_timedelta([1, 2], "h"),
+        # Commit 5c3feb5 wrote this zone, and could not read it.
+        "berlin": pd.date_range("2020-05-06", periods=2, tz="dateutil/Europe/Berlin"),
+    },
+    index=pd.MultiIndex.from_tuples([("a", 1), ("b", 2)], names=["letter", "number"]),
+)
+
+
+class Careful(OFALActiveLearner):
+    pass
 
 
 class Net(nn.Module):
@@ -84,6 +118,8 @@ def manhattan(z, z0):
 
 CODE = {
     "module": Net,
+    "callbacks": [GradientNormClipping(1)],
+    "learner_list": Careful,
     "module_2": Net(6),
     "estimator": Centroids,
     "query_strategy": last_rows,

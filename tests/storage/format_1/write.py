@@ -19,7 +19,22 @@ import pandas as pd
 import torch
 from modAL.disagreement import max_disagreement_sampling
 from ofal_sklearn.project.work import Work
-from own import CODE, FRAME, GREY, NAMES, ROWS, TABLE, Centroids, Net, Y, jitter, last_rows
+from own import (
+    CODE,
+    FRAME,
+    GREY,
+    NAMES,
+    RARE_COLUMNS,
+    ROWS,
+    TABLE,
+    VALUES,
+    Careful,
+    Centroids,
+    Net,
+    Y,
+    jitter,
+    last_rows,
+)
 from PIL import Image
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -44,6 +59,7 @@ from ofal_sklearn import (
     strategies,
 )
 from ofal_sklearn.models import autoencoder, networks
+from ofal_sklearn.models.perturbations import TablePerturbation
 from ofal_sklearn.project.source import Source
 
 FOLDER = Path(__file__).parent
@@ -225,6 +241,19 @@ def write_learners():
     keep("pool_passed", learner, "table")
 
 
+def write_rarer_kinds():
+    ofal.save([VALUES, RARE_COLUMNS], FOLDER / "values.ofal")
+    defaults = OFALActiveLearner(X_pool=TABLE, random_state=0).label(range(9), NAMES[:9])
+    keep("pool_defaults", defaults, "table")
+    noisy = OFALClassifier(**tiny(perturbation=TablePerturbation(swap=0.2)))
+    keep("classifier_perturbation", noisy.fit(TABLE, PARTIAL), "table")
+    known = {"X_training": TABLE[:12], "y_training": Y[:12], "random_state": 0}
+    net = NeuralNetClassifier(Net, callbacks=CODE["callbacks"], train_split=None, verbose=0)
+    keep("learner_callbacks", ActiveLearner(net, **known), "table")
+    members = [Careful(**tiny(**known)), ActiveLearner(LogisticRegression(), **known)]
+    keep("learner_committee_subclass", Committee(members), "table")
+
+
 def table_in(name, n_labels=6, ids=True):
     folder = FOLDER / "projects" / name
     folder.mkdir(parents=True)
@@ -355,5 +384,6 @@ if __name__ == "__main__":
         write_projects()
         write_estimators()
         write_learners()
+        write_rarer_kinds()
     lines = [f"{json.dumps(name)}: {json.dumps(seen)}" for name, seen in EXPECTED.items()]
     (FOLDER / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
