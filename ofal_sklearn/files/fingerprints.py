@@ -17,11 +17,16 @@ _VALUES_PER_CHUNK = 2**20
 def fingerprint_table(X: pd.DataFrame) -> list[str]:
     """Hash each row of a table, whatever the order and letter case of its column names."""
     X = X[sorted(X.columns, key=fold)]
-    numbers = _number_bytes(X.select_dtypes("number").to_numpy(np.float64))
-    texts = X.select_dtypes(exclude="number").to_numpy(object).tolist()
-    return [
-        _digest(row + json.dumps(words).encode()) for row, words in zip(numbers, texts, strict=True)
-    ]
+    numbers, texts = X.select_dtypes("number"), X.select_dtypes(exclude="number")
+    n_rows, fingerprints = max(1, _VALUES_PER_CHUNK // X.shape[1]), []
+    for start in range(0, len(X), n_rows):
+        rows = _number_bytes(numbers.iloc[start : start + n_rows].to_numpy(np.float64))
+        words = texts.iloc[start : start + n_rows].to_numpy(object).tolist()
+        fingerprints += [
+            _digest(row + (json.dumps(cells).encode() if cells else b"[]"))
+            for row, cells in zip(rows, words, strict=True)
+        ]
+    return fingerprints
 
 
 def fingerprint_array(X: np.ndarray) -> list[str]:

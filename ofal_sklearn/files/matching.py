@@ -1,7 +1,7 @@
 """Tell the rows of a data set again after it was sorted, edited, extended or cut."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,12 +31,7 @@ def match_rows(old: pd.DataFrame, dataset: Dataset, follow_edits: bool = True) -
     new, found = rows_of(dataset), np.full(len(dataset), -1)
     is_present = old["position"].notna().to_numpy()
     old_ids, has_id_column = old["id"].tolist(), dataset.schema.id_column is not None
-    # Ids that only count the lines may have been dealt anew, and so may ids that are all new.
-    is_named = (
-        has_id_column
-        and not (_counts_lines(dataset.ids) and _counts_lines(old["id"][is_present].tolist()))
-        and not set(old_ids).isdisjoint(dataset.ids)
-    )
+    is_named = has_id_column and not _are_dealt_anew(old[is_present], new)
     if is_named or not (has_id_column or _counts_lines(dataset.ids)):
         both = [list(zip(one["id"], one["fingerprint"], strict=True)) for one in (old, new)]
         _pair(both[0], both[1], found)
@@ -69,6 +64,22 @@ def describe_changes(old: pd.DataFrame, dataset: Dataset) -> str:
     }
     changes = [f"{counted(number, 'row')} {what}" for what, number in counts.items() if number]
     return ", ".join(changes) or "the rows are in another order"
+
+
+def _are_dealt_anew(old: pd.DataFrame, new: pd.DataFrame) -> bool:
+    """Whether the ids are all new, or count the lines and have slipped along the rows."""
+    is_known = _is_in(new["id"], old["id"])
+    if not (is_known.any() and _counts_lines(new["id"].tolist())):
+        return not is_known.any()
+    pairs = (zip(one["id"], one["fingerprint"], strict=True) for one in (new, old))
+    has_slipped = _is_in(new["fingerprint"], old["fingerprint"]) & ~_is_in(*pairs)
+    # Two rows that have changed places are an edit. A row that came or went moves all below it.
+    return (has_slipped & is_known).sum() > (2 if len(new) == len(old) else 0)
+
+
+def _is_in(values: Iterable[Any], among: Iterable[Any]) -> np.ndarray:
+    known = set(among)
+    return np.array([value in known for value in values], dtype=bool)
 
 
 def _counts_lines(ids: Sequence[str]) -> bool:

@@ -13,6 +13,9 @@ from ofal_sklearn.files.reader import read_dataset
 
 logger = logging.getLogger("ofal_sklearn")
 
+# What the commands may write into a folder of data, and no reader takes from it.
+_OUTPUTS = (".ofal", ".ofal-journal", ".csv", ".html")
+
 
 def stamp_of(path: Path) -> str:
     """Text that changes when the file or folder does, and is far quicker than reading it."""
@@ -27,7 +30,8 @@ def stamp_of(path: Path) -> str:
         )
         digest.update(os.fsencode(os.path.relpath(folder, path)))
         for name in sorted(names):
-            if os.path.exists(file_name := f"{folder}/{name}"):  # a link may lead nowhere
+            is_output = name.startswith(".") or name.endswith(_OUTPUTS)
+            if not is_output and os.path.exists(file_name := f"{folder}/{name}"):
                 status = os.stat(file_name)
                 digest.update(os.fsencode(f"{name}/{status.st_size}/{status.st_mtime_ns}"))
     return digest.hexdigest()
@@ -48,12 +52,16 @@ def read_and_tell(data: Any, options: dict[str, Any], like: Schema | None = None
 def read_stamped(
     data: Any, options: dict[str, Any], like: Schema | None = None, is_quiet: bool = False
 ) -> tuple[Dataset, dict[str, Any]]:
-    """The data set, and as JSON its `options` and the `stamp` that it had before it was read."""
+    """The data set, and as JSON its `options` and the `stamp` of what was read."""
     path = Path(data).expanduser()
-    stamp = stamp_of(path) if path.exists() else None
+    # A file is hashed afterwards, so that one which cannot be read is refused at once.
+    stamp, written = stamp_of(path) if path.is_dir() else None, path.is_file() and path.stat()
     dataset = (
         read_dataset(data, **options, like=like) if is_quiet else read_and_tell(data, options, like)
     )
+    if written:
+        stamp = stamp_of(path)
+        stamp = stamp if path.stat().st_mtime_ns == written.st_mtime_ns else None
     return dataset, {"stamp": stamp, "options": json.loads(json.dumps(options, default=list))}
 
 

@@ -4,13 +4,13 @@ import glob
 import os
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from ofal_sklearn.files.dataset import Dataset, ReadOptions
+from ofal_sklearn.files.dataset import Dataset, ReadOptions, Schema
 from ofal_sklearn.files.errors import DataFileError, counted, listed
 from ofal_sklearn.files.header import load_table
 from ofal_sklearn.files.spelling import CANNOT_TELL, find_name, fold, name_classes, tidy
@@ -19,6 +19,7 @@ ID, LABEL, ROW_KEY, PROJECT = "id", "label", "ofal_row", "ofal_project"
 OWN_COLUMNS = (ID, LABEL, ROW_KEY, PROJECT)
 
 _MAX_CONTEXT_COLUMNS = 200
+_FILLERS, _FILLERS_OR_CLASSES = {"nan", "NaN", "<NA>", "#N/A"}, {"NA", "NULL"}
 # Keys start with a word, so that no spreadsheet reformats them as a number or a date. The row's
 # key is followed by its checksum and by that of the id. Format 1 had a position and a fingerprint.
 _ROW_KEY = re.compile(r"row-([1-9][0-9]{0,17})-([0-9a-f]+)(?:-([0-9a-f]+))?")
@@ -87,9 +88,8 @@ def read_answers(
     path: str | os.PathLike[str],
     project_id: str,
     rows: pd.DataFrame,
-    classes: Sequence[str] = (),
+    like: Schema,
     encoding: str | None = None,
-    keep_case: bool | None = None,
 ) -> Answers:
     """Read a to-do file, whole or half filled, re-sorted, or saved again by a spreadsheet.
 
@@ -101,12 +101,10 @@ def read_answers(
         The id that the file was written with.
     rows : DataFrame
         The ``id`` and ``fingerprint`` of every row that the project has seen, by key.
-    classes : sequence of str
-        The project's classes, whose spelling the answers are brought to.
+    like : Schema
+        With the project's classes, whose spelling the answers are brought to.
     encoding : str, optional
         The encoding of a text file. Detected by default.
-    keep_case : bool, optional
-        Whether ``A`` and ``a`` are two classes.
 
     Raises
     ------
@@ -126,7 +124,9 @@ def read_answers(
     cells = pd.DataFrame(
         {name: grid.cells[found] if found else "" for name, found in columns.items()}
     )
-    names, notes = name_classes(cells[LABEL], classes, None, keep_case)
+    names, notes = name_classes(
+        cells[LABEL], like.classes, _marker(path, cells[LABEL], like), like.keep_case
+    )
     lines: dict[int, tuple[str, str]] = {}
     for (line, typed_id, typed, row_key, project), name in zip(
         cells.itertuples(), names, strict=True
@@ -180,6 +180,22 @@ def _context(dataset: Dataset, rows: list[int]) -> pd.DataFrame:
     if dataset.schema.kind == "array" and dataset.X.ndim == 2:
         return pd.DataFrame(dataset.X[rows, :_MAX_CONTEXT_COLUMNS].astype(str)).add_prefix("x")
     return pd.DataFrame()
+
+
+def _marker(path: Path, typed: pd.Series, like: Schema) -> str | None:
+    """What stands for "no label". R and pandas write words into every cell that was left empty."""
+    unknown = [label for label in typed.unique() if not find_name(label, like.classes)]
+    if like.unlabelled and find_name(like.unlabelled, unknown):
+        return like.unlabelled
+    words = [] if "" in unknown else unknown
+    unsure = [word for word in words if word in _FILLERS_OR_CLASSES]
+    if unsure and like.classes and like.unlabelled != CANNOT_TELL:
+        raise DataFileError(
+            path,
+            f"the label {unsure[0]!r} may be a new class or mean no label",
+            "Empty those cells. If it is a class, first give it to a row with --set ID=LABEL.",
+        )
+    return next((word for word in words if word in _FILLERS), None)
 
 
 def _plain(name: str) -> str:

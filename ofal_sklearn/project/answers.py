@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -104,13 +105,12 @@ class Answering:
         line of a file is taught twice. ``encoding`` is the file's, if it is not detected.
         """
         self._source.check(remember=True)
-        classes = self.classes
         is_file = isinstance(answers, str | os.PathLike)
         batch = self._teach_file(Path(answers), encoding) if is_file else self.answer(answers)
         new = [
             one for one in self._log.read().entries if one.batch == batch and one.old != one.label
         ]
-        if added := [one.label for one in new if classes and not one.key]:
+        if added := [one.label for one in new if not one.key]:
             logger.info("New classes: %s.", listed(added))
         self._list_changes(one for one in new if one.old)
         n_new = sum(one.key is not None for one in new)
@@ -191,14 +191,15 @@ class Answering:
     def _append(self, entries: Iterable[Entry]) -> int | None:
         drawn = set((self._database.fact("audit") or {}).get("keys", []))
         return self._log.append(
-            one._replace(origin="check") if one.key in drawn and not one.old else one
+            one._replace(origin="check")
+            if one.key in drawn and not one.old and one.origin != "suggestion"
+            else one
             for one in entries
         )
 
     def _read_todo(self, path: Path, encoding: str | None = None) -> Any:
-        project_id, keep_case = self._database.fact("id"), self._source.schema.keep_case
-        classes = self._log.read().spellings
-        return read_answers(path, project_id, self._source.rows, classes, encoding, keep_case)
+        like = replace(self._source.schema, classes=self._log.read().spellings)
+        return read_answers(path, self._database.fact("id"), self._source.rows, like, encoding)
 
     def _count_untaught(self, path: Path) -> int:
         entries = self._log.untaught(self._read_todo(path).lines, str(path.resolve()))

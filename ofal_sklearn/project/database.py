@@ -103,9 +103,7 @@ class Database:
         """A large value, or None."""
         parts = self.select("SELECT bytes FROM blobs WHERE name = ? ORDER BY part", name)
         blob = b"".join(part for (part,) in parts)
-        names = self.fact("code names") or {}  # what format 1 called the user's code
-        code = {new: self.code.get(old) for new, old in names.items()} | self.code | left_out
-        return loads(blob, self.path, **code) if blob else None
+        return loads(blob, self.path, **self.code | left_out) if blob else None
 
     def get(self, name: str) -> Any:
         return self.cached(name, lambda: self.load(name))

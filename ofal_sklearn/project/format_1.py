@@ -83,8 +83,5 @@ def _convert(old: Any, database: Database) -> None:
     )
     begun = None if old.owed == "fit" else [model.generation, len(log.read().entries)]
     database.set_facts(id=old.id, begun=begun, setup=repr((old.settings, old.embedder)))
-    given = {id(value): name for name, value in database.code.items()}
-    names = {name: given[id(value)] for name, value in old.settings.items() if id(value) in given}
-    database.set_facts(**{"code names": names})
     if old.owed == "nothing":
         model.train(None, verbose=False)  # nothing is due, so this only stores the results

@@ -3,6 +3,7 @@
 import copy
 import logging
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -28,16 +29,23 @@ def _natural(name: str) -> list[Any]:
     ]
 
 
+def prepare(dataset: Dataset, settings: Any, embedder: Any, verbose: bool) -> dict[str, Any]:
+    """The slow part of beginning, which needs no project yet."""
+    fitted = embedder and copy.copy(embedder).fit(features_of(dataset))
+    features = fitted and features_of(dataset, fitted, verbose)
+    return {"settings": pack(settings), "embedder": pack(fitted), "features": pack(features)}
+
+
 def begin(
-    model: Model, dataset: Dataset, facts: dict[str, Any], setup: Any, force: bool, verbose: bool
+    model: Model, dataset: Dataset, facts: Any, setup: str, prepared: Callable[[], Any], force: bool
 ) -> None:
-    """Start over with ``setup``, the settings and the embedder, unless that fit is under way.
+    """Start over, unless the fit with this ``setup`` is under way.
 
     Rows that the project has seen keep their keys, so that its to-do files stay good.
     """
     database, source, log = model.database, model.source, model.log
-    rows, generation, (settings, embedder) = source.rows, model.generation, setup
-    is_under_way = database.fact("trained") is None and database.fact("setup") == repr(setup)
+    rows, generation = source.rows, model.generation
+    is_under_way = database.fact("trained") is None and database.fact("setup") == setup
     if is_under_way and not force and not describe_changes(rows, dataset):
         return source.remember(dataset, facts)
     found = match_rows(rows, dataset, follow_edits=False)
@@ -53,9 +61,7 @@ def begin(
             raise DataFileError(database.path, problem, FORCE)
 
     refuse_losing_answers()
-    fitted = embedder and copy.copy(embedder).fit(features_of(dataset))
-    packed = {"settings": pack(settings), "embedder": pack(fitted)}
-    packed["features"] = pack(fitted and features_of(dataset, fitted, verbose))
+    packed = prepared()
     with database.transaction(write=True):
         model.require_generation(generation)
         refuse_losing_answers()  # again, since embedding takes a while
@@ -69,7 +75,7 @@ def begin(
         changed = [key for key, label in labels.items() if label != log.label_of(key)]
         log.append(entries + [log.change(key, labels[key], "data") for key in changed])
         model.start_over(**packed)
-        database.set_facts(setup=repr(setup))
+        database.set_facts(setup=setup)
     return None
 
 
@@ -110,8 +116,11 @@ def accept(model: Model, data: Path, options: dict[str, Any], verbose: bool) -> 
         had_audit = not is_same_pool and database.fact("audit")
         if not is_same_pool:
             model.start_over(features=features)
+    edited = keys[(found >= 0) & (rows["fingerprint"].to_numpy()[found] != dataset.fingerprints)]
+    if n_edited := len(log.read().latest.keys() & edited.tolist()):
+        logger.warning("Kept by id, though the row was edited: %s.", counted(n_edited, "answer"))
     if had_audit:
         logger.warning("The audit was of the earlier rows, and has ended. Its answers stay.")
-    if n_aside := len(log.read().latest) - len(model.labels()):
+    if n_aside := len(log.latest) - len(model.labels()):
         logger.warning("Set aside until the row returns: %s.", counted(n_aside, "answer"))
     return None

@@ -161,6 +161,8 @@ class Model:
                 audit = ofal_sklearn.Audit.from_proba(
                     results.proba, results.classes, rows=free, random_state=results.entry
                 )
+            if len(self.labels()) == len(audit.labels):
+                raise ValueError("Every row has an answer, so there is none left to check.")
             rows = audit.pending[:n]
             if len(rows) < n:
                 rows = np.concatenate([rows, audit.ask(n - len(rows))])

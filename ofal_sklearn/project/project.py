@@ -4,6 +4,7 @@ import logging
 import os
 import zlib
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
@@ -27,7 +28,7 @@ from ofal_sklearn.project import intake
 from ofal_sklearn.project.answers import Answering
 from ofal_sklearn.project.database import Database, is_database
 from ofal_sklearn.project.source import features_of
-from ofal_sklearn.storage import read_format_1_project
+from ofal_sklearn.storage import is_project, read_format_1_project
 
 PathLike: TypeAlias = str | os.PathLike[str]
 logger = logging.getLogger("ofal_sklearn")
@@ -92,7 +93,9 @@ class Project(Answering):
             raise DataFileError(data, "it holds no images or text to embed", "Leave that out.")
         if train:
             ofal_sklearn.OFALActiveLearner(**settings)  # a bad setting must not cost the old model
+        prepared = cache(lambda: intake.prepare(dataset, settings, embedder, verbose))
         if not (path.exists() and path.stat().st_size):
+            prepared()  # first, so that an interruption leaves no empty project
             Database.create(path)
         try:
             project = cls(_database_at(path, {}), verbose)
@@ -102,7 +105,9 @@ class Project(Answering):
                 raise DataFileError(path, error.problem, FORCE) from error
             Database.create(path)
             project = cls(Database(path, {}), verbose)
-        intake.begin(project._model, dataset, facts, (settings, embedder), overwrite, verbose)
+        intake.begin(
+            project._model, dataset, facts, repr((settings, embedder)), prepared, overwrite
+        )
         if train:
             project.train()
         return project
@@ -235,7 +240,7 @@ class Project(Answering):
             facts=results.facts,
             audit=self.audit,
             audit_is_current=self.audit_is_current,
-            project_name=self.path.name,
+            project_name=str(self.path).removeprefix(f"{Path.cwd()}{os.sep}"),
             comparison=compare_on(self.learner, self.verbose) if compare else None,
         )
 
@@ -249,8 +254,14 @@ class Project(Answering):
 
     def copy_to(self, path: PathLike) -> None:
         """Write a copy of the project file, which is whole even while others change the project."""
-        refuse_needed(Path(path).expanduser(), self.path)
-        self._database.copy_to(Path(path).expanduser())
+        path = self._destination(path)
+        if path.is_file() and is_project(path):
+            theirs = Project.open(path, **self._database.code)._log.read().entries
+            if theirs != self._log.read().entries[: len(theirs)]:
+                raise DataFileError(
+                    path, "it holds answers that would be lost", "Choose another name."
+                )
+        self._database.copy_to(path)
 
     def _destination(self, out: Any, *needed: Path) -> Any:
         if isinstance(out, str | os.PathLike):

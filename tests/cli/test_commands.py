@@ -35,9 +35,7 @@ def flowers(tmp_path, monkeypatch):
 
 
 def test_the_whole_job():
-    fit = run(
-        "fit flowers.csv --label species --out job.ofal --rounds 1 --steps 30 --class-weight balanced"
-    )
+    fit = run("fit flowers.csv --label species --out job.ofal --steps 20 --class-weight balanced")
     assert Project.open("job.ofal").learner.class_weight == "balanced"
     assert "150 rows from flowers.csv, 10 with a label" in fit.stderr
     assert "'id', which is not a feature" in fit.stderr

@@ -1,13 +1,14 @@
 import pandas as pd
 import pytest
 
+from ofal_sklearn.files.dataset import Schema
 from ofal_sklearn.files.errors import DataFileError
 from ofal_sklearn.files.matching import rows_of
 from ofal_sklearn.files.spreadsheet_csv import write_csv
 from ofal_sklearn.files.todo import read_answers, todo_table
 
 PROJECT = "12e4"
-CLASSES = ["007", "Cat"]
+LIKE = Schema("table", ["007", "Cat"])
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def teach(data, tmp_path):
         save = table.to_csv if name.endswith(".csv") else table.to_excel
         save(tmp_path / name, index=False, **save_options)
         rows = rows_of(data).set_axis(range(1, len(data) + 1))
-        lines = read_answers(tmp_path / name, project_id, rows, CLASSES).lines
+        lines = read_answers(tmp_path / name, project_id, rows, LIKE).lines
         return {key - 1: label for key, (label, _) in lines.items()}
 
     return read
@@ -76,7 +77,15 @@ def test_an_id_that_a_spreadsheet_reformatted_is_the_same(read_text, tmp_path, w
     data = read_text(f"id,size\n{written},1\nother,2\n")
     write_csv(todo_table(data, [0], PROJECT).assign(id=saved, label="a"), tmp_path / "todo.csv")
     rows = rows_of(data).set_axis([1, 2])
-    assert read_answers(tmp_path / "todo.csv", PROJECT, rows).lines == {1: ("a", "0")}
+    assert read_answers(tmp_path / "todo.csv", PROJECT, rows, LIKE).lines == {1: ("a", "0")}
+
+
+def test_what_a_program_writes_into_empty_cells_is_no_class(todo, teach):
+    half = todo.assign(label=["cat", None, None, None, None])
+    assert teach(half, na_rep="nan") == {4: "Cat"}
+    with pytest.raises(DataFileError, match="'NA' may be a new class or mean no label"):
+        teach(half, na_rep="NA")
+    assert teach(todo.assign(label=["NA", "", "", "", ""])) == {4: "NA"}
 
 
 def test_a_changed_key_is_refused(todo, teach):

@@ -209,6 +209,8 @@ def test_an_open_project_follows_a_restored_copy(begin):
     project = begin()
     project.copy_to("copy.ofal")
     project.teach({10: "cat"})
+    with pytest.raises(ValueError, match="job.ofal: it holds answers that would be lost"):
+        Project.open("copy.ofal").copy_to("job.ofal")
     shutil.copy("copy.ofal", "job.ofal")
     assert project.answer({11: "dog"}) == 2
     assert list(project.labels)[6:] == [11]

@@ -76,7 +76,7 @@ def test_the_users_own_strategy_is_used(old):
     def first_rows(learner, X_pool, n_instances=1):
         return np.arange(n_instances)
 
-    project, _ = old("own_code", settings=first_rows)
+    project, _ = old("own_code", query_strategy=first_rows)
     project.teach({6: "ant"})
     assert project.query(2).index.tolist() == [7, 8]
-    assert Project.open("job.ofal", settings=first_rows).query(2).index.tolist() == [7, 8]
+    assert Project.open("job.ofal", query_strategy=first_rows).query(2).index.tolist() == [7, 8]

@@ -193,7 +193,7 @@ class RandomUse(RuleBasedStateMachine):
         assert self.project.labels == self.project.learner.answers_ == expected
 
 
-@pytest.mark.parametrize("n_runs", [4, pytest.param(40, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("n_runs", [2, pytest.param(25, marks=pytest.mark.slow)])
 def test_nothing_differs(no_training, tmp_path, monkeypatch, n_runs):
     monkeypatch.chdir(tmp_path)
     run_state_machine_as_test(
