@@ -1,105 +1,180 @@
-"""One offline HTML page on a learner: how it is doing, what it doubts, and what to do next."""
+"""One offline HTML page on a model: how right it is, where it errs, and what to do next.
+
+It is written from what a project has stored, and needs neither the model nor its libraries.
+"""
 
 import os
-from collections.abc import Sequence
-from typing import Any, TextIO
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from ofal_sklearn.active.ofal_learner import OFALActiveLearner
-from ofal_sklearn.data.rows import take
-from ofal_sklearn.evaluation.comparison import compare
+from ofal_sklearn.data.images import infer_value_range, open_image
+from ofal_sklearn.evaluation.audit import Audit
+from ofal_sklearn.evaluation.diagnostics import Advice, Batch, Diagnostics
 from ofal_sklearn.files.dataset import Dataset
-from ofal_sklearn.oracle_free.classifier import OFALClassifier
-from ofal_sklearn.pages.rendering import write_page
-from ofal_sklearn.pages.report_facts import Batch, HeldOut, advise, doubted, hold_out, verdict
-from ofal_sklearn.pages.report_rows import has_pictures, show_pairs, show_rows
+from ofal_sklearn.pages.rendering import data_uri, write_page
+from ofal_sklearn.pages.report_facts import diagnose
+from ofal_sklearn.pages.rows import RowViews
 
-N_DOUBTED = 12
+if TYPE_CHECKING:
+    from ofal_sklearn.active.ofal_learner import OFALActiveLearner
+
+# With fewer checks an audit's interval says less than the estimate does.
+FEWEST_CHECKS = 20
+N_CONFUSIONS, MAX_SUSPECTS = 8, 50
+PICTURE_SIDE, PAIR_SIDE = 480, 160
+NO_MODEL = Advice(True, "More labels will pay.", "A model takes labels of two classes or more.")
 
 
 def write_report(
-    path: str | os.PathLike[str] | TextIO,
+    out: str | os.PathLike[str] | TextIO,
     dataset: Dataset,
-    learner: OFALActiveLearner,
-    batches: Sequence[Batch] = (),
-    with_comparison: bool = False,
-    verbose: bool = False,
+    *,
+    labels: Mapping[int, Any],
+    proba: np.ndarray | None,
+    classes: Sequence[Any],
+    facts: Mapping[str, Any],
+    audit: Audit | None = None,
+    audit_is_current: bool = False,
+    project_name: str = "PROJECT",
+    comparison: pd.DataFrame | None = None,
 ) -> None:
     """Write the report.
 
     Parameters
     ----------
-    path : path or text stream
+    out : path or text stream
     dataset : Dataset
-    learner : OFALActiveLearner
-        Its kept pool has a row for each of ``dataset``. It need not be trained.
-    batches : sequence of Batch
-        The trainings so far.
-    with_comparison : bool, default=False
-        Open with the verdict of :func:`compare`, which fits fifteen networks.
-    verbose : bool, default=False
+    labels : mapping
+        The answer of each row that has one, with None for "cannot tell".
+    proba, classes : array or None, and sequence
+        The model's probabilities for every row and their columns' names; None without a model.
+    facts : mapping
+        From :func:`~ofal_sklearn.pages.report_facts.gather`.
+    audit : Audit, optional
+    audit_is_current : bool
+        Whether the audit is of this model, and not of an earlier one.
+    project_name : str
+        For the commands on the page.
+    comparison : DataFrame, optional
+        From :func:`compare_on`.
     """
-    table = learner.transduce()
-    is_users, is_models = table["source"] == "user", table["source"] == "model"
-    comparison = (
-        _compare(learner, table["label"].where(is_users), verbose) if with_comparison else None
-    )
-    doubts: list[dict[str, Any]] = []
-    held_out, pairs = None, []
-    if learner.is_trained:
-        held_out, doubts = _check_labels(dataset, learner, table["label"][is_users])
-        pairs = show_pairs(dataset, learner.X_pool, learner.walked_)
+    views = RowViews(dataset)
+    given = pd.Series(list(labels.values()), dtype=object).dropna()
+    guesses, diagnostics = np.array([], dtype=object), None
+    if proba is not None:
+        guesses = np.delete(np.array(classes, dtype=object)[proba.argmax(1)], list(labels))
+        diagnostics = diagnose(facts, proba, classes, labels)
+    is_audited = audit is not None and audit.n_checked - audit.n_cannot_tell >= FEWEST_CHECKS
+    judge = audit if is_audited and audit_is_current else diagnostics
+    by_class = pd.DataFrame() if judge is None else judge.by_class
+    suspects = [] if diagnostics is None else diagnostics.suspects.to_dict("records")
+
+    def command(*words: str) -> str:
+        return shlex.join(["ofal", words[0], project_name, *words[1:]])
+
     write_page(
-        path,
+        out,
         "report.html",
         title=dataset.path.resolve().name,
+        command=command,
         n_rows=len(dataset),
-        n_labels=int(is_users.sum()),
-        n_cannot_tell=len(learner.answers_) - int(is_users.sum()),
-        verdict=None if comparison is None else verdict(comparison),
+        n_labels=len(given),
+        n_cannot_tell=len(labels) - len(given),
+        n_free=len(dataset) - len(labels),
+        headline=_headline(judge, by_class),
+        audit=audit,
+        audit_is_current=audit_is_current,
+        advice=NO_MODEL if diagnostics is None else diagnostics.advice,
+        batches=[Batch(**batch) for batch in facts["batches"]],
+        classes=_class_rows(given, guesses, by_class),
+        confusions=[] if judge is None else judge.confusions.head(N_CONFUSIONS).to_dict("records"),
+        n_suspects=len(suspects),
+        suspects=[one | _show(views, one["row"], PICTURE_SIDE) for one in suspects[:MAX_SUSPECTS]],
+        opinions=sorted(facts.get("opinions", []), key=lambda one: -one["weight"]),
         methods=[] if comparison is None else comparison.reset_index().to_dict("records"),
-        advice=advise(held_out, batches, len(learner.unanswered_)),
-        curve=_curve(held_out) if held_out else [],
-        batches=batches,
-        classes=_class_counts(table["label"][is_users], table["label"][is_models]),
-        doubts=doubts,
-        pairs=pairs,
-        has_pictures=has_pictures(dataset),
-        is_embedded=has_pictures(dataset) and learner.X_pool.ndim == 2,
+        verdict=None if comparison is None else verdict(comparison),
+        pairs=[_show_pair(views, pair, classes) for pair in facts.get("pairs", [])],
+        has_pictures=views.has_pictures,
     )
 
 
-def _compare(learner: OFALActiveLearner, labels: pd.Series, verbose: bool) -> pd.DataFrame:
+def _headline(judge: Audit | Diagnostics | None, by_class: pd.DataFrame) -> dict[str, Any] | None:
+    if judge is None or by_class["share"].isna().all():
+        return None
+    shown = {"commonest": by_class["share"].idxmax(), "baseline": by_class["share"].max()}
+    if isinstance(judge, Audit):
+        return shown | judge.accuracy._asdict() | {"promise": judge.promise()}
+    return shown | {"value": judge.accuracy, "promise": None}
+
+
+def _class_rows(given: pd.Series, guesses: np.ndarray, by_class: pd.DataFrame) -> list[dict]:
+    """The weakest classes first, with None for what is unknown."""
+    counts = {"users": given.value_counts(), "models": pd.Series(guesses).value_counts()}
+    table = pd.concat([pd.DataFrame(counts), by_class], axis=1)
+    figures = [name + end for name in ("precision", "recall") for end in ("", "_low", "_high")]
+    table = table[list(counts)].fillna(0).astype(int).join(table.reindex(columns=figures))
+    table = table.sort_values(["recall", "users"], kind="stable").rename_axis("name").reset_index()
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def _show(views: RowViews, row: int, side: int) -> dict[str, Any]:
+    picture = data_uri(views.picture(row, side), side) if views.has_pictures else None
+    return views.view(row) | {"picture": picture}
+
+
+def _show_pair(views: RowViews, pair: dict[str, Any], classes: Sequence[Any]) -> dict[str, Any]:
+    shown = pair | {"label": classes[pair["column"]]}
+    if "rows" in pair:
+        return shown | {"both": [_show(views, row, PAIR_SIDE) for row in pair["rows"]]}
+    if "pixels" in pair:
+        value_range = views.dataset.schema.value_range or infer_value_range(pair["pixels"])
+        pictures = [open_image(image, value_range, PAIR_SIDE) for image in pair["pixels"]]
+        return shown | {"both": [{"picture": data_uri(one, PAIR_SIDE)} for one in pictures]}
+    return shown
+
+
+def compare_on(learner: "OFALActiveLearner", verbose: bool = False) -> pd.DataFrame:
+    """:func:`compare` on the learner's pool, labels and settings. It trains fifteen networks."""
+    from sklearn.base import clone
+
+    from ofal_sklearn.evaluation.comparison import compare
+    from ofal_sklearn.oracle_free.classifier import OFALClassifier
+
+    table = learner.transduce()
+    labels = table["label"].where(table["source"] == "user")
     model, settings = OFALClassifier(), learner.get_params(deep=False)
     model.set_params(**{name: settings[name] for name in settings.keys() & model.get_params()})
     model.set_params(estimator=clone(learner.estimator), verbose=False)
     return compare(learner.X_pool, labels, estimator=model, unlabelled=None, verbose=verbose)
 
 
-def _check_labels(
-    dataset: Dataset, learner: OFALActiveLearner, labels: pd.Series
-) -> tuple[HeldOut | None, list[dict[str, Any]]]:
-    classes, positions = learner.classes_, labels.index.to_numpy()
-    rows, codes = take(learner.X_pool, positions), pd.Index(classes).get_indexer(labels)
-    held_out = hold_out(learner.X_pool, rows, codes, len(classes))
-    worst = doubted(learner.predict_proba(rows), held_out, codes).head(N_DOUBTED)
-    shown = show_rows(dataset, positions[worst.index])
-    return held_out, [
-        row | facts | {"label": classes[codes[at]], "rival": classes[facts["rival"]]}
-        for row, (at, facts) in zip(shown, worst.to_dict("index").items(), strict=True)
+def verdict(comparison: pd.DataFrame) -> str:
+    """The result of :func:`compare` as plain sentences, each with its interval."""
+    from ofal_sklearn.evaluation.comparison import BETTER, LABELS_ONLY, OFAL, WORSE
+
+    wording = {BETTER: "It is better than", WORSE: "It is worse than"}
+
+    def against(row: Any, name: str) -> str:
+        # The sign test can overrule an interval that leaves out zero.
+        is_overruled = row["verdict"] not in wording and row["gain_low"] * row["gain_high"] > 0
+        caveat = ", but on too few rows to be sure" if is_overruled else ""
+        return (
+            f"{wording.get(row['verdict'], 'There is no clear difference from')} {name}: "
+            f"{100 * row['gain']:+.1f} points (95% interval {100 * row['gain_low']:+.1f} to "
+            f"{100 * row['gain_high']:+.1f}){caveat}."
+        )
+
+    ours, others = comparison.loc[OFAL], comparison.drop(index=OFAL)
+    best = others["accuracy"].idxmax()
+    sentences = [
+        f"OFAL got {ours['accuracy']:.1%} of your {ours['n_scored']:,.0f} labels right when they "
+        "were held out.",
+        against(comparison.loc[LABELS_ONLY], "the same model on the labels alone"),
     ]
-
-
-def _curve(held_out: HeldOut) -> list[dict[str, Any]]:
-    low, high = held_out.interval
-    points = {"size": held_out.sizes, "accuracy": held_out.accuracy, "low": low, "high": high}
-    return pd.DataFrame(points).to_dict("records")
-
-
-def _class_counts(users: pd.Series, models: pd.Series) -> list[dict[str, Any]]:
-    counts = pd.DataFrame({"users": users.value_counts(), "models": models.value_counts()})
-    counts = counts.fillna(0).astype(np.int64).sort_index()
-    return counts.rename_axis("name").reset_index().to_dict("records")
+    if best != LABELS_ONLY:
+        sentences.append(against(others.loc[best], f"the best other method, {best}"))
+    return " ".join(sentences)
