@@ -14,6 +14,7 @@ import pandas as pd
 
 from ofal_sklearn.data.rows import count, sample_positions, take
 from ofal_sklearn.evaluation.advice import Advice, Batch, advise, describe_batch
+from ofal_sklearn.evaluation.recalibration import chance_right
 from ofal_sklearn.evaluation.wrong_labels import chance_wrong
 
 __all__ = ["Advice", "Batch", "Diagnostics", "describe_batch"]
@@ -21,6 +22,7 @@ __all__ = ["Advice", "Batch", "Diagnostics", "describe_batch"]
 FEWEST_LABELS = 10
 # A sample of the pool this large puts its mean confidence within half a point, or a fifth of one.
 PREDICTED_ROWS, USED_ROWS = 1_000, 20_000
+QUERIED_WEIGHT = 0.5
 SUSPECT_CHANCE = 0.3
 # Below this many labels, a class cannot vouch for its own: each is the only one of its kind.
 FEWEST_TO_SUSPECT = 4
@@ -139,9 +141,19 @@ class Diagnostics:
         n_classes = len(self.classes)
         if len(self.labels) < FEWEST_LABELS or not len(self.proba):
             return np.full((n_classes, n_classes), np.nan)
-        proba = self.proba.astype(float)
-        joint = pd.DataFrame(proba).groupby(proba.argmax(1)).sum()
-        return joint.reindex(range(n_classes), fill_value=0).to_numpy().T / len(proba)
+        codes, held_out, predicted = self._codes, self.held_out_proba, self.proba.argmax(1)
+        weights = np.where(np.arange(len(codes)) < self.n_first_labels, 1, QUERIED_WEIGHT)
+        # With a class's only label held out, no model can be right.
+        weights = weights * (np.bincount(codes)[codes] > 1)
+        right = chance_right(
+            self.proba.max(1), held_out.max(1), held_out.argmax(1) == codes, weights
+        )
+        # What is left goes to the other classes, in the model's own proportions.
+        is_predicted = predicted[:, None] == np.arange(n_classes)
+        others = np.where(is_predicted, 0, self.proba + 1e-12)
+        others *= ((1 - right) / others.sum(1).clip(1e-12))[:, None]
+        proba = np.where(is_predicted, 1 - others.sum(1, keepdims=True), others)
+        return proba.T @ is_predicted / len(proba)
 
 
 def without_rows(proba: np.ndarray, rows: np.ndarray) -> np.ndarray:

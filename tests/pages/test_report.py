@@ -1,80 +1,113 @@
+import html
+import io
 import os
+import re
+import shlex
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from click.testing import CliRunner
 
-from ofal_sklearn import VAE, OFALAugmenter, Project
-from ofal_sklearn.pages.report_facts import Batch, HeldOut, advise, verdict
+from ofal_sklearn import VAE, Audit, OFALAugmenter, Project
+from ofal_sklearn.cli.commands import ofal
+from ofal_sklearn.files.reader import read_dataset
+from ofal_sklearn.pages.report import verdict, write_report
 
 MARKUP = "<script>document.title='run'</script>"
-MISLABELLED = 4
-SETTINGS = {
-    "augmenter": OFALAugmenter(VAE(n_steps=5), n_per_class=3, max_steps=2, keep_unfinished=True),
-    "n_rounds": 1,
-    "rounds_per_update": 1,
-    "initial_steps": 20,
-    "round_steps": 3,
-}
+NAMES = np.array([MARKUP, "dog"], dtype=object)
+MISLABELLED, N_LABELS = 4, 60
+LETTER = "Dear reader, " + "this goes on and on, " * 30 + "and here it ends."
+KINDS = np.arange(400) % 4 // 3
 
 
-def fit(folder, n_labels):
-    kinds = np.arange(80) % 2
-    table = pd.DataFrame(np.random.default_rng(0).normal(6 * kinds[:, None], size=(80, 2)))
+def write_data(path, n_labels, **more):
+    table = pd.DataFrame(np.random.default_rng(0).normal(8 * KINDS[:, None], size=(400, 2)))
     table = table.set_axis(["a", "<i>b</i>"], axis=1).assign(
-        id=[f"r{row}" for row in range(80)],
-        day=pd.date_range("2024-01-01", periods=80).astype(str),
-        colour=["red", "red", "blue", ""] * 20,
+        id=[f"r{row}" for row in range(400)],
+        day=pd.date_range("2024-01-01", periods=400).astype(str),
+        colour=["red", "red", "blue", "", "green"] * 80,
+        **more,
     )
-    kinds[MISLABELLED] = 1
-    labels = np.where(np.arange(80) < n_labels, np.array([MARKUP, "dog"])[kinds], "")
-    table.assign(label=labels).to_csv(folder / "data.csv", index=False)
-    return Project.fit(folder / "data.csv", folder / "job.ofal", settings=SETTINGS)
+    labels = np.where(np.arange(400) < n_labels, NAMES[KINDS], "")
+    labels[MISLABELLED] = labels[MISLABELLED] and "dog"
+    table.assign(label=labels).to_csv(path, index=False)
+    return path
 
 
-def report_text(project, **options):
-    project.report(project.path.with_name("report.html"), **options)
-    return project.path.with_name("report.html").read_text(encoding="utf-8")
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    """What a project would keep of a model that is right on every row."""
+    more = {f"c{column}": np.arange(400) * column % 7 for column in range(1, 57)}
+    path = write_data(tmp_path_factory.mktemp("report") / "data.csv", N_LABELS, **more, note=LETTER)
+    dataset, proba = read_dataset(path), np.where(np.eye(2)[KINDS], 0.995, 0.005)
+    facts = {"labelled": np.arange(N_LABELS), "held_out_proba": proba[:N_LABELS]}
+    return {
+        "dataset": dataset,
+        "labels": dict(enumerate(dataset.y[:N_LABELS])),
+        "proba": proba,
+        "classes": list(NAMES),
+        "facts": facts | {"n_first_labels": N_LABELS, "batches": []},
+        "project_name": "my job.ofal",
+    }
 
 
-def test_the_wrong_label_is_doubted_first_and_text_stays_text(tmp_path):
-    text = report_text(fit(tmp_path, 30))
-    assert text.partition('id="doubts"')[2].partition("<tr><td>")[2].startswith(f"r{MISLABELLED}<")
-    assert "<script" not in text
-    assert "<i>b" not in text
+def report(stored, **changes):
+    write_report(page := io.StringIO(), **stored | changes)
+    return page.getvalue()
+
+
+def words(page, section):
+    part = re.search(f'id="{section}">(.*?)</(section|details)>', page, re.DOTALL)[1]
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", part)).split())
+
+
+def test_without_an_audit_it_opens_with_an_estimate_beside_the_baseline(stored):
+    page = report(stored)
+    opening = words(page, "accuracy")
+    assert re.match(r"An estimate, not a measurement about 9\d%", opening)
+    assert re.search(f"commonest class, “{re.escape(MARKUP)}” 7[3-6]%", opening)
+    assert "ofal query 'my job.ofal' --check 150" in opening
+    assert "<script" not in page
+    assert "<i>b" not in page
+
+
+def test_an_audit_speaks_only_for_the_model_that_it_froze(stored):
+    audit = Audit.from_proba(stored["proba"], NAMES, rows=np.arange(N_LABELS, 400), random_state=0)
+    rows = audit.ask(150)
+    audit.tell(rows, NAMES[KINDS[rows]])
+    current = words(report(stored, audit=audit, audit_is_current=True), "accuracy")
+    assert current.startswith("Measured by an audit 100.0%")
+    assert f"{audit.accuracy.low:.1%} to 100.0%" in current
+    assert "340 of 340 rows (100%) need no review" in current
+    later = words(report(stored, audit=audit, audit_is_current=False), "accuracy")
+    assert later.startswith("An estimate")
+    assert "An earlier model was audited at 100.0%" in later
+
+
+def test_a_label_that_looks_wrong_is_shown_whole_until_it_is_corrected(stored):
+    shown = words(report(stored), "suspects")
+    assert shown.startswith("One label looks wrong")
+    assert LETTER in shown
+    assert all(f" c{column} " in shown for column in range(1, 57) if column % 7)
+    command = shlex.split(shown[shown.index("ofal teach") :])
+    assert command == ["ofal", "teach", "my job.ofal", "--set", f"r{MISLABELLED}={MARKUP}"]
+    assert 'id="suspects"' not in report(stored, labels=stored["labels"] | {MISLABELLED: MARKUP})
 
 
 @pytest.mark.parametrize(
-    ("n_labels", "advice"),
-    [(0, "More labels will pay"), (1, "More labels will pay"), (80, "Every row has an answer")],
-)
-def test_with_hardly_any_or_all_labels(tmp_path, n_labels, advice):
-    assert advice in report_text(fit(tmp_path, n_labels))
-
-
-@pytest.mark.parametrize(
-    ("n_right", "changed", "advice"),
+    ("changes", "expected"),
     [
-        ((70, 85), 0.0, "still seem to pay"),
-        ((90, 90), 0.005, "no longer seem to pay"),
-        ((90, 90), 0.1, "too early to tell"),
+        ({"labels": {}, "proba": None, "classes": []}, "too early to say"),
+        ({"labels": {0: MARKUP, 3: "dog", 5: None}}, "too early to say"),
+        ({"labels": dict(enumerate(NAMES[KINDS]))}, "Every row has your answer"),
+        ({"labels": dict.fromkeys(range(60), "pet"), "classes": ["pet", "pet"]}, "not clearly"),
     ],
+    ids=["no label", "two labels", "all labels", "classes merged into one"],
 )
-def test_advice_follows_the_curve_and_the_last_batch(n_right, changed, advice):
-    held_out = HeldOut([40, 80], np.arange(100) < np.array(n_right)[:, None], np.empty(0))
-    headline, why = advise(held_out, [Batch(100, 20, 10, changed)], n_free=5)
-    assert advice in headline
-    assert f"From 40 to 80 labels, a simpler model went from {n_right[0]}% to" in why
-
-
-def test_a_model_that_foresees_its_own_questions_outweighs_the_curve():
-    rising = HeldOut([40, 80], np.arange(100) < np.array([[40], [60]]), np.empty(0))
-    assert advise(rising, [Batch(100, 20, 19, 0.005)], n_free=5) == (
-        "More labels no longer seem to pay much.",
-        "The model foresaw 19 of the last 20 answers, and they changed 0.5% of its predictions.",
-    )
+def test_with_hardly_any_or_all_labels(stored, changes, expected):
+    assert expected in words(report(stored, **changes), "accuracy")
 
 
 def test_the_verdict_names_the_control_and_the_best_other_method():
@@ -89,41 +122,40 @@ def test_the_verdict_names_the_control_and_the_best_other_method():
     )
     assert verdict(table) == (
         "OFAL got 90.0% of your 100 labels right when they were held out. It is better than the "
-        "same network on the labels alone: +10.0 points (95% interval +4.0 to +16.0). There is no "
+        "same model on the labels alone: +10.0 points (95% interval +4.0 to +16.0). There is no "
         "clear difference from the best other method, SVC: -1.0 points (95% interval -5.0 to +3.0)."
     )
 
 
 @pytest.mark.slow
-def test_labelling_teaching_and_the_report_in_a_browser(tmp_path):
+def test_a_real_project_in_a_browser_and_the_command_that_corrects_it(tmp_path, monkeypatch):
+    from playwright.sync_api import expect, sync_playwright
+
     chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
     if chromium is None:
         pytest.skip("needs chromium on PATH, or its path in CHROMIUM")
-    project = fit(tmp_path, 30)
-    asked = project.query(3, tmp_path / "todo.csv").index
+    monkeypatch.chdir(tmp_path)
+    augmenter = OFALAugmenter(VAE(n_steps=5), n_per_class=3, max_steps=2, keep_unfinished=True)
+    settings = {"augmenter": augmenter, "n_rounds": 1, "initial_steps": 20, "round_steps": 3}
+    data = write_data(tmp_path / "data.csv", N_LABELS)
+    project = Project.fit(data, "job.ofal", settings=settings | {"random_state": 0})
+    project.answer({row: NAMES[KINDS[row]] for row in (100, 103)})
+    project.report("report.html", compare=True)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
         problems = []
         page.on("console", lambda message: problems.append(message.text))
         page.on("requestfailed", lambda request: problems.append(request.url))
-        page.goto((tmp_path / "todo.html").as_uri())
-        page.keyboard.type("12")
-        page.reload()
-        page.keyboard.press("?")
-        with page.expect_download() as download:
-            page.click("#save")
-        download.value.save_as(tmp_path / "todo.csv")
-        assert project.teach(tmp_path / "todo.csv") == 3
-        assert project.answers["label"][asked].tolist() == [MARKUP, "dog", None]
-
-        project.report(tmp_path / "report.html", compare=True)
         page.goto((tmp_path / "report.html").as_uri())
-        expect(page.locator("section").first).to_contain_text("points (95% interval")
-        expect(page.locator("#curve circle")).to_have_count(5)
-        expect(page.locator("#batches + table")).to_contain_text("of 2")
-        expect(page.locator("#classes td").first).to_have_text(MARKUP)
+        expect(page.locator("section").first).to_contain_text("An estimate")
+        expect(page.locator("#comparison")).to_contain_text("points (95% interval")
+        expect(page.locator("#batches")).to_contain_text("2 of 2")
+        expect(page.locator("#classes")).to_contain_text(MARKUP)
         expect(page.locator("#generated")).to_contain_text("→")
+        command = page.locator("#suspects .command").inner_text()
         assert page.title() == "Report on data.csv"
         page.set_viewport_size({"width": 380, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
         assert problems == []
+    assert CliRunner().invoke(ofal, shlex.split(command)[1:]).exit_code == 0
+    assert project.labels[MISLABELLED] == MARKUP
