@@ -81,7 +81,7 @@ class Columns:
             empty = "" if is_free else np.nan
             words[:, at] = np.array([text or empty for text in spelled], dtype=object)[codes]
         parts = [pd.DataFrame(values, None, amounts), pd.DataFrame(words, None, texts, object)]
-        return pd.concat(parts, axis=1)[list(types)]
+        return pd.concat([part for part in parts if part.size], axis=1)[list(types)]
 
     def error(self, row: int, column: int, problem: str, remedy: str) -> DataFileError:
         text = self.grid.texts(self.grid.at[[row], column])[0][:60]

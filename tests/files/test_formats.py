@@ -54,7 +54,7 @@ def test_parquet_keeps_its_types(tmp_path):
     columns = {
         "id": pa.array([2**60 + 1, None]),
         "zip": ["10115", "01067"],
-        "view": pa.array(["Red", None], pa.string_view()),
+        "colour": pa.array(["Red", None]).dictionary_encode(),
         "ratio": [1.234, np.nan],
         "when": pa.array([dt.datetime(2024, 3, 1, 12), None], pa.timestamp("ns", "UTC")),
         "sure": [True, False],
@@ -67,6 +67,14 @@ def test_parquet_keeps_its_types(tmp_path):
     assert (data.ids, list(data.y)) == ([str(2**60 + 1), ""], ["1", None])
     assert "'zip' is stored as text" in data.warnings[0]
     assert list(read_dataset(tmp_path / "a.parquet", feature="zip").X["zip"]) == [10115, 1067]
+
+
+@pytest.mark.skipif(int(pa.__version__.split(".")[0]) < 21, reason="Cannot write string views.")
+def test_string_views_are_text(tmp_path):
+    views = pa.array(["Red", None], pa.string_view())
+    pq.write_table(pa.table({"x": views, "label": views}), tmp_path / "a.parquet")
+    data = read_dataset(tmp_path / "a.parquet")
+    assert (data.X["x"][0], list(data.y)) == ("red", ["Red", None])
 
 
 def test_a_partitioned_folder_is_a_table(tmp_path):
