@@ -139,11 +139,8 @@ class Answering:
         with self._database.transaction(write=True):
             self._log.append(entries := self._log.read().undoing(batch))
         self._list_changes(changes := [one for one in entries if one.old != one.label])
-        rows, labels = (
-            self._source.rows["position"][[one.key for one in changes if one.key]],
-            self.labels,
-        )
-        return {int(row): labels.get(int(row), "") for row in rows.dropna()}
+        rows, labels = self._source.positions_of(one.key for one in changes), self.labels
+        return {row: labels.get(row, "") for row in rows.values()}
 
     def add_class(self, name: str) -> int | None:
         """Name a class that no row has yet. Gives the batch, or None if it was known."""
@@ -229,8 +226,9 @@ class Answering:
 
     def _list_changes(self, entries: Iterable[Entry]) -> None:
         for key, old, label, *_ in (one for one in entries if one.key):
-            before, after = (repr(name) if name else "no answer" for name in (old, label))
-            logger.info("%s: %s -> %s", self._source.rows.at[key, "id"], before, after)
+            [(name,)] = self._database.select("SELECT id FROM rows WHERE key = ?", key)
+            before, after = (repr(one) if one else "no answer" for one in (old, label))
+            logger.info("%s: %s -> %s", name, before, after)
 
 
 def _class_name(name: str) -> str:

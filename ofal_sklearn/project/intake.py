@@ -100,7 +100,7 @@ def accept(model: Model, data: Path, options: dict[str, Any], verbose: bool) -> 
     is_same_pool = is_same_pool and (found == np.arange(len(found))).all()
     embedder = None if is_same_pool else database.get("embedder")
     features = pack(embedder and features_of(dataset, embedder, verbose))
-    were = np.where(found < 0, None, rows["label"].to_numpy()[found])
+    were = np.array([*rows["label"], None], dtype=object)[found]  # -1 is the None
     # Format 1 did not keep what the cell of a row that had left said.
     were = np.where((found >= 0) & (rows["id"].to_numpy()[found] == ""), dataset.y, were)
     with database.transaction(write=True):

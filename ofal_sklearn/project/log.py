@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ofal_sklearn.files.errors import DataFileError, listed
 from ofal_sklearn.files.spelling import CANNOT_TELL
@@ -72,7 +72,7 @@ class Log:
             name = entry.label if name == entry.old and name not in self.classes else name
         return name
 
-    def change(self, key: int, label: str | None, origin: str, *source: str) -> Entry:
+    def change(self, key: int, label: str | None, origin: str, *source: Any) -> Entry:
         return Entry(key, self.label_of(key), label, origin, *source)
 
     def append(self, entries: Iterable[Entry]) -> int | None:

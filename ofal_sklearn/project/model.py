@@ -31,7 +31,7 @@ class Results:
 
     entry: int
     classes: list[Any]
-    proba: np.ndarray | None
+    proba: Any
     queue: np.ndarray
     facts: dict[str, Any]
 
@@ -66,10 +66,8 @@ class Model:
         """The entry of each answered row that is in the data, by position."""
         with self.database.transaction():
             entries = self.log.read().latest
-            rows = self.source.rows["position"].reindex(list(entries)).fillna(-1)
-            return {
-                int(row): one for row, one in zip(rows, entries.values(), strict=True) if row >= 0
-            }
+            rows = self.source.positions_of(entries)
+            return {rows[key]: entry for key, entry in entries.items() if key in rows}
 
     def labels(self) -> dict[int, str | None]:
         latest = self.latest().items()
@@ -155,7 +153,6 @@ class Model:
         with self.database.transaction(write=True):
             audit, facts = self.audit(), self.database.fact("audit")
             if audit is None or not (go_on or facts["entry"] == results.entry):
-                assert results.proba is not None
                 free = np.delete(np.arange(len(results.proba)), list(self.labels()))
                 facts = {"entry": results.entry}
                 audit = ofal_sklearn.Audit.from_proba(
@@ -168,7 +165,7 @@ class Model:
                 rows = np.concatenate([rows, audit.ask(n - len(rows))])
                 self.database.put(audit=pack(audit.get_state()))
                 self.database.set_facts(
-                    audit=facts | {"keys": self.source.rows.index[audit.asked].tolist()}
+                    audit=facts | {"keys": list(map(self.source.key_of, audit.asked))}
                 )
         return rows
 

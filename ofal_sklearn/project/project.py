@@ -142,7 +142,10 @@ class Project(Answering):
         self.train()
         rows = self.check(n) if check else self._model.query(n)
         query = zlib.crc32(os.fsencode(f"{self.last_entry} {isinstance(out, Path) and out.name}"))
-        todo = todo_table(dataset, rows, project_id, self._source.rows.index[rows], f"{query:x}")
+        with self._database.transaction():
+            todo = todo_table(
+                dataset, rows, project_id, map(self._source.key_of, rows), f"{query:x}"
+            )
         if out is not None:
             write_csv(todo, out)
         if isinstance(out, Path):
@@ -208,7 +211,8 @@ class Project(Answering):
         labels, confidence = proba.columns[proba.to_numpy().argmax(1)], proba.to_numpy().max(1)
         if accept is not None and (audit := self.audit):
             labels, confidence, promise = audit.labels, audit.confidence, audit.promise(accept)
-        table = prediction_table(dataset, np.where(score, None, given), labels, confidence)
+        given = np.full(len(given), None) if score else given
+        table = prediction_table(dataset, given, labels, confidence)
         if accept is not None:
             table["status"] = np.where(promise.mask | pd.notna(given), "accept", "review")
             logger.log(logging.INFO if promise.mask.any() else logging.WARNING, "%s", promise.text)
@@ -231,6 +235,7 @@ class Project(Answering):
             check_output(out, self._count_untaught)
         self.train()
         results = self._trained() if compare else self.results
+        assert results is not None
         write_report(
             out,
             dataset,

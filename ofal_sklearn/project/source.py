@@ -1,7 +1,9 @@
 """A project's data: where it is, what it held, and the key that each of its rows keeps for good."""
 
 import copy
+import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -73,6 +75,12 @@ class Source:
             problem = f"{'several rows have' if keys else 'no row has'} the {column} {value!r}"
             raise DataFileError(self._database.path, problem, "See the ids that predict writes.")
         return keys[0][0]
+
+    def positions_of(self, keys: Iterable[Any]) -> dict[int, int]:
+        """By key, for those rows that are in the data."""
+        sql = "SELECT key, position FROM rows WHERE key IN (SELECT value FROM json_each(?))"
+        found = self._database.select(sql, json.dumps(list(keys)))
+        return {key: row for key, row in found if row is not None}
 
     def places(self) -> list[Path]:
         """Where the data may be: beside the project, if the two were moved together."""
