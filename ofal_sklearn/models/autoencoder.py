@@ -25,6 +25,10 @@ class Autoencoder(nn.Module):
         self.encoder = _dense(width, 2 * latent_dim)
         self.decoder = _dense(latent_dim, width)
 
+    @property
+    def latent_dim(self) -> int:
+        return int(self.decoder[0].in_features)  # type: ignore[arg-type]
+
     def start_from(self, flat_rows: Tensor) -> None:
         """Let the untrained decoder give the mean row, which saves the first hundred steps."""
         mean = flat_rows.mean(0)
@@ -38,8 +42,7 @@ class Autoencoder(nn.Module):
 
     def forward(self, flat_rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         mean, log_variance = self.encoder(flat_rows).chunk(2, dim=1)
-        log_variance = log_variance.clamp(-15, 5)
-        drawn = mean + torch.randn_like(mean) * (log_variance / 2).exp()
+        drawn, log_variance = draw_latents(mean, log_variance)
         return self.decoder(drawn), mean, log_variance
 
     def encode(self, rows: Tensor) -> Tensor:
@@ -55,6 +58,12 @@ class Autoencoder(nn.Module):
         if self.inner_shape == self.shape:
             return images
         return functional.interpolate(images, self.shape[1:], mode="bilinear")
+
+
+def draw_latents(mean: Tensor, log_variance: Tensor) -> tuple[Tensor, Tensor]:
+    """A point of each row's posterior, and the log-variance within bounds that keep it finite."""
+    log_variance = log_variance.clamp(-15, 5)
+    return mean + torch.randn_like(mean) * (log_variance / 2).exp(), log_variance
 
 
 class NegativeELBO(nn.Module):

@@ -1,13 +1,14 @@
 """A variational autoencoder as a scikit-learn transformer."""
 
-from typing import Any
+import warnings
+from typing import Any, cast
 
 import numpy as np
 import torch
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
-from torch import Tensor
+from torch import Tensor, nn
 
 from ofal_sklearn.data.checks import check_count, check_range
 from ofal_sklearn.data.inputs import RowsEstimator
@@ -16,6 +17,8 @@ from ofal_sklearn.data.transaction import all_or_nothing
 from ofal_sklearn.encoders.base import Encoder
 from ofal_sklearn.encoders.choose import fit_encoder
 from ofal_sklearn.models.autoencoder import Autoencoder, NegativeELBO
+from ofal_sklearn.models.own_module import LinearEncoder, linear_encoder
+from ofal_sklearn.models.own_vae import OwnAutoencoder, is_torch_vae
 from ofal_sklearn.models.training import Source, StepNet, cosine_rates
 from ofal_sklearn.runtime import choose_device, draw_seed, in_float32, seeded
 
@@ -29,8 +32,13 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowsEstimator):
     Parameters
     ----------
     latent_dim : int, default=10
+    module : torch.nn.Module, optional
+        Your own VAE in place of the dense one, with its own latent size. It needs ``encode``, which
+        returns the mean, or the mean and the log-variance, and ``decode``. A copy is used as it is
+        if it rebuilds the rows of ``X`` in their own scale, and is trained if it does not.
     n_steps : int or "auto", default="auto"
-        Training steps. "auto" grows with the number of rows, from 200 to 2,500.
+        Training steps. "auto" grows with the number of rows, from 200 to 2,500. With 0, your
+        ``module`` is never trained.
     batch_size : int, default=128
     learning_rate : float, default=3e-3
     device : str, default="auto"
@@ -45,12 +53,18 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowsEstimator):
         Turns rows into the tensors that the network takes.
     reconstruction_error_ : float
         Mean squared error on training rows, in encoded units.
+    n_steps_ : int
+        The steps that were taken: 0 if your ``module`` came trained.
     """
+
+    # What a VAE that was saved without this setting had.
+    module: Any = None
 
     def __init__(
         self,
         latent_dim: int = 10,
         *,
+        module: Any = None,
         n_steps: int | str = "auto",
         batch_size: int = 128,
         learning_rate: float = 3e-3,
@@ -59,6 +73,7 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowsEstimator):
         verbose: bool = False,
     ) -> None:
         self.latent_dim = latent_dim
+        self.module = module
         self.n_steps = n_steps
         self.batch_size = batch_size
         self.learning_rate = learning_rate
@@ -74,35 +89,67 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowsEstimator):
     def fit_with(self, encoding: Encoder | None, X: Any) -> "VAE":
         """Train on rows as a classifier's ``encoding`` sees them, so that gradients can cross."""
         check_count("latent_dim", self.latent_dim)
-        check_count("n_steps", self.n_steps, auto=True)
+        check_count("n_steps", self.n_steps, 1 if self.module is None else 0, auto=True)
         check_count("batch_size", self.batch_size)
         check_range("learning_rate", self.learning_rate, 0, np.inf)
+        if self.module is not None and not is_torch_vae(self.module):
+            raise ValueError(
+                f"module={type(self.module).__name__} is not a VAE. Pass a torch.nn.Module with "
+                "the methods encode and decode."
+            )
         rows = self._read(X, reset=True)
         seed = draw_seed(self.random_state)
-        self.encoding_ = encoding or fit_encoder(rows)
+        if self.module is None:
+            self.encoding_ = encoding or fit_encoder(rows)
+        else:
+            self.encoding_ = linear_encoder(rows, encoding)
         rng = np.random.default_rng(seed)
         sample = sample_rows(rows, MAX_TRAINING_ROWS, rng, self.encoding_.width)
         encoded = self.encoding_.encode(sample)
+        checked = encoded[:: 1 + len(encoded) // CHECKED_ROWS]
+        auto_steps = int(np.clip(20 * len(encoded) // self.batch_size, 200, 2_500))
+        self.n_steps_ = auto_steps if self.n_steps == "auto" else int(self.n_steps)
+
         with seeded(seed), in_float32():
-            module = Autoencoder(self.encoding_.shape, self.latent_dim)
-        device = choose_device(self.device, module)
-        flat = module.flatten(encoded)
-        module.start_from(flat)
-        variance = float(flat.var(0, correction=0).mean()) or 1.0
-        self.net_ = StepNet.around(module, NegativeELBO(module.is_image, variance), device)
-        auto_steps = int(np.clip(20 * len(flat) // self.batch_size, 200, 2_500))
-        n_steps = auto_steps if self.n_steps == "auto" else int(self.n_steps)
+            module, inputs = self._build(encoded, checked)
+        variance = float(inputs.var(0, correction=0).mean()) or 1.0
+        criterion = NegativeELBO(self.module is None and self.encoding_.is_image, variance)
+        self.net_ = StepNet.around(module, criterion, choose_device(self.device, module))
+        if self.n_steps_:
+            self._train(inputs, seed)
+        module.requires_grad_(False)
+        self.reconstruction_error_ = self._error(checked)
+        if self.module is not None and not self.reconstruction_error_ < variance:
+            warnings.warn(
+                "Your VAE rebuilds X no better than the mean row does, so walks in it mean little. "
+                "Pass X in the scale that it was trained on, or let it train for more n_steps.",
+                stacklevel=2,
+            )
+        return self
+
+    def _build(self, encoded: Tensor, checked: Tensor) -> tuple[nn.Module, Tensor]:
+        """The network, and the rows as it is trained on them."""
+        if self.module is None:
+            dense = Autoencoder(self.encoding_.shape, self.latent_dim)
+            flat = dense.flatten(encoded)
+            dense.start_from(flat)
+            return dense, flat
+        own = OwnAutoencoder(self.module, cast(LinearEncoder, self.encoding_))
+        if own.adapt_to(checked):
+            self.n_steps_ = 0
+        if self.n_steps_:
+            own.scale_for_training(encoded)
+        return own, encoded
+
+    def _train(self, inputs: Tensor, seed: int) -> None:
         loss = self.net_.train_steps(
-            [Source(flat, flat, min(self.batch_size, max(32, len(flat))))],
-            cosine_rates(self.learning_rate, n_steps),
+            [Source(inputs, inputs, min(self.batch_size, max(32, len(inputs))))],
+            cosine_rates(self.learning_rate, self.n_steps_),
             seed,
             progress="VAE" if self.verbose else None,
         )
         if not np.isfinite(loss):
             raise ValueError(f"The VAE diverged at learning_rate={self.learning_rate}. Lower it.")
-        module.requires_grad_(False)
-        self.reconstruction_error_ = self._error(encoded[:: 1 + len(encoded) // CHECKED_ROWS])
-        return self
 
     def transform(self, X: Any) -> np.ndarray:
         """The latent mean of each row, of shape ``(n_rows, latent_dim)``."""
@@ -147,7 +194,7 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowsEstimator):
 
     @property
     def _n_features_out(self) -> int:
-        return int(self.net_.module_.decoder[0].in_features)
+        return int(self.net_.module_.latent_dim)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "net_")

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from ofal_sklearn import uncertainty
 from ofal_sklearn.data.checks import check_choice, check_count, check_range
+from ofal_sklearn.runtime import widest_float
 
 REACHED, ZERO_STEPS, UNFINISHED, NOT_FINITE = "reached", "zero steps", "step limit", "not finite"
 
@@ -63,13 +64,16 @@ class Terrain(Protocol):
 
 
 class Trail:
-    """Where each seed's walk ended, and why; with ``keep_paths``, also how it got there."""
+    """Where each seed's walk ended, and why; with ``keep_paths``, also how it got there.
+
+    The record stays on the walk's device until it is read.
+    """
 
     def __init__(self, rows: Tensor, keep_paths: bool) -> None:
         self.rows = rows
-        self.n_steps = np.zeros(len(rows), dtype=int)
-        self.outcome = np.full(len(rows), UNFINISHED, dtype=object)
-        self.uncertainty = np.zeros(len(rows))
+        self._n_steps = rows.new_zeros(len(rows), dtype=torch.long)
+        self._uncertainty = rows.new_zeros(len(rows), dtype=widest_float(rows.device))
+        self._has_arrived, self._is_broken = rows.new_zeros((2, len(rows)), dtype=torch.bool)
         self.paths: list[list[tuple[Tensor, Tensor]]] = [[] for _ in rows] if keep_paths else []
 
     def note(
@@ -78,20 +82,31 @@ class Trail:
         n_steps: Tensor,
         latents: Tensor,
         rows: Tensor,
-        doubts: Tensor,
+        uncertainties: Tensor,
         has_arrived: Tensor,
         is_broken: Tensor,
     ) -> None:
         """Record where these seeds stand now."""
-        numbers, steps = seeds.numpy(force=True), n_steps.numpy(force=True)
-        self.rows[seeds] = rows.detach()
-        self.n_steps[numbers], self.uncertainty[numbers] = steps, doubts.numpy(force=True)
-        arrived, broken = has_arrived.numpy(force=True), is_broken.numpy(force=True)
-        self.outcome[numbers] = np.select(
-            [broken, arrived & (steps == 0), arrived], [NOT_FINITE, ZERO_STEPS, REACHED], UNFINISHED
-        )
-        for at, number in enumerate(numbers if self.paths else []):
-            self.paths[number][steps[at] :] = [(latents[at].detach(), rows[at].detach())]
+        self.rows[seeds], self._n_steps[seeds] = rows.detach(), n_steps
+        self._uncertainty[seeds] = uncertainties.detach().to(self._uncertainty)
+        self._has_arrived[seeds], self._is_broken[seeds] = has_arrived, is_broken
+        if self.paths:
+            for at, (seed, step) in enumerate(zip(seeds.tolist(), n_steps.tolist(), strict=True)):
+                self.paths[seed][step:] = [(latents[at].detach(), rows[at].detach())]
+
+    @property
+    def n_steps(self) -> np.ndarray:
+        return self._n_steps.numpy(force=True)
+
+    @property
+    def uncertainty(self) -> np.ndarray:
+        return self._uncertainty.numpy(force=True)
+
+    @property
+    def outcome(self) -> np.ndarray:
+        arrived, broken = self._has_arrived.numpy(force=True), self._is_broken.numpy(force=True)
+        cases = [broken, arrived & (self.n_steps == 0), arrived]
+        return np.select(cases, [NOT_FINITE, ZERO_STEPS, REACHED], UNFINISHED).astype(object)
 
 
 def doubt(draws: Any) -> Any:
@@ -108,8 +123,13 @@ def own_margin(draws: Tensor, codes: Tensor) -> Tensor:
 def walk(
     terrain: Terrain, codes: Tensor, settings: WalkSettings, seed: int, keep_paths: bool = False
 ) -> Trail:
-    """Walk every seed until it stops; those that have stopped leave the batch."""
+    """Walk every seed until it stops; those that have stopped leave the batch.
+
+    Learning which those are is the one thing in a step that waits for the device.
+    """
     generator = torch.Generator().manual_seed(seed)
+    # Where the loss is level, any direction is as good as another.
+    spare = _noise(terrain.start.shape, terrain.start, generator)
     feet = _Feet(terrain.start, settings.step_size)
     active = torch.arange(len(codes), device=codes.device)
     trail = Trail(terrain.render(terrain.start, active), keep_paths)
@@ -129,11 +149,12 @@ def walk(
         goes_back = (margin < 0) & feet.can_shorten(active)
         has_given_up = (n_steps == settings.max_steps) | feet.swings(active)
         goes_on = ~(has_arrived | is_broken | has_given_up)
-        feet.shorten(active[goes_back])
-        if goes_on.any():
-            direction = _descent(terrain, here, active, doubts, goes_on, settings, generator)
-            feet.step(active[goes_on], direction)
-        active = active[goes_on | goes_back]
+        feet.shorten(active, goes_back)
+        staying = (goes_on | goes_back).nonzero()[:, 0]
+        if len(staying):
+            slope = _slope(terrain, here, active, doubts, goes_on, settings, generator)
+            feet.step(active, goes_on, _unit_descent(slope, spare[active]))
+        active = active[staying]
     return trail
 
 
@@ -147,18 +168,23 @@ class _Feet:
         self.n_halvings = torch.zeros_like(self.n_steps)
         self.step_size = step_size
 
-    def step(self, seeds: Tensor, direction: Tensor) -> None:
-        self.before_last[seeds], self.last[seeds] = self.last[seeds], self.now[seeds]
-        self.now[seeds] += self._stride(seeds).view(-1, *[1] * (direction.ndim - 1)) * direction
-        self.n_steps[seeds] += 1
+    def step(self, seeds: Tensor, which: Tensor, direction: Tensor) -> None:
+        """Move those of ``seeds`` that ``which`` marks."""
+        now, last, moves = self.now[seeds], self.last[seeds], _per_row(which, direction)
+        stride = _per_row(self._stride(seeds), direction)
+        self.before_last[seeds] = last.where(moves, self.before_last[seeds])
+        self.last[seeds] = now.where(moves, last)
+        self.now[seeds] = (now + stride * direction).where(moves, now)
+        self.n_steps[seeds] += which
 
     def can_shorten(self, seeds: Tensor) -> Tensor:
         return (self.n_steps[seeds] > 0) & (self.n_halvings[seeds] < MAX_HALVINGS)
 
-    def shorten(self, seeds: Tensor) -> None:
-        """Halve the step just taken, and all later ones."""
-        self.now[seeds] = (self.now[seeds] + self.last[seeds]) / 2
-        self.n_halvings[seeds] += 1
+    def shorten(self, seeds: Tensor, which: Tensor) -> None:
+        """Halve the step just taken, and all later ones, for those that ``which`` marks."""
+        now = self.now[seeds]
+        self.now[seeds] = ((now + self.last[seeds]) / 2).where(_per_row(which, now), now)
+        self.n_halvings[seeds] += which
 
     def swings(self, seeds: Tensor) -> Tensor:
         """Back where it was two steps ago, a walk would swing there until the step limit."""
@@ -166,10 +192,18 @@ class _Feet:
         return gap < 0.05 * self._stride(seeds)
 
     def _stride(self, seeds: Tensor) -> Tensor:
-        return self.step_size * 0.5 ** self.n_halvings[seeds]
+        return self.step_size * 0.5 ** self.n_halvings[seeds].to(self.now.dtype)
 
 
-def _descent(
+def _per_row(values: Tensor, rows: Tensor) -> Tensor:
+    return values.view(-1, *[1] * (rows.ndim - 1))
+
+
+def _noise(shape: tuple[int, ...], like: Tensor, generator: torch.Generator) -> Tensor:
+    return torch.randn(shape, generator=generator, dtype=like.dtype).to(like.device)
+
+
+def _slope(
     terrain: Terrain,
     here: Tensor,
     seeds: Tensor,
@@ -178,21 +212,26 @@ def _descent(
     settings: WalkSettings,
     generator: torch.Generator,
 ) -> Tensor:
-    """Unit steps down the loss: BALD is so flat around a confident row that plain ones stall."""
+    """The gradient of the loss. Without the model's own, only rows that go on are probed for it."""
     distance = settings.distance if callable(settings.distance) else DISTANCES[settings.distance]
     with torch.enable_grad():
         loss = settings.alpha * distance(here, terrain.start[seeds]).sum()
         if terrain.has_gradient:
             loss = loss - _reward(doubts, settings).sum()
-        gradient = torch.autograd.grad(loss, here)[0][goes_on]
-    if not terrain.has_gradient:
+        gradient = torch.autograd.grad(loss, here)[0]
+    if not terrain.has_gradient and goes_on.any():
         at, reward = here.detach()[goes_on], _reward(doubts[goes_on], settings)
-        gradient -= _probed_slope(terrain, at, seeds[goes_on], reward, settings, generator)
-    flat = gradient.flatten(1).double().nan_to_num(0, 0, 0)
-    is_level = flat.abs().amax(1) == 0
-    if is_level.any():
-        flat[is_level] = torch.randn(flat[is_level].shape, generator=generator).to(flat)
-    return (-flat / flat.norm(dim=1, keepdim=True)).to(gradient).view_as(gradient)
+        gradient[goes_on] -= _probed_slope(terrain, at, seeds[goes_on], reward, settings, generator)
+    return gradient
+
+
+def _unit_descent(gradient: Tensor, spare: Tensor) -> Tensor:
+    """Steps of length one: BALD is so flat around a confident row that plain ones stall."""
+    flat = gradient.flatten(1).nan_to_num(0, 0, 0)
+    # Dividing by the largest entry first keeps the squares of a tiny gradient from vanishing.
+    largest = flat.abs().amax(1, keepdim=True)
+    flat = (flat / largest).where(largest > 0, spare.flatten(1))
+    return (-flat / flat.norm(dim=1, keepdim=True)).view_as(gradient)
 
 
 def _reward(doubts: Tensor, settings: WalkSettings) -> Tensor:
@@ -208,7 +247,7 @@ def _probed_slope(
     generator: torch.Generator,
 ) -> Tensor:
     """The reward's gradient, estimated from differences along random directions."""
-    directions = torch.randn((N_PROBES, *here.shape), generator=generator).to(here)
+    directions = _noise((N_PROBES, *here.shape), here, generator)
     probes, probe_seeds = (here + PROBE_SIGMA * directions).flatten(0, 1), seeds.repeat(N_PROBES)
     with torch.no_grad():
         draws = terrain.judge(terrain.render(probes, probe_seeds), probe_seeds)
