@@ -28,7 +28,7 @@ class Embedder(TransformerMixin, BaseEstimator):
     cache: bool | str | os.PathLike[str]
     device: str
     verbose: bool
-    # What an embedder that was saved without this setting computed in.
+    # What an embedder that was saved without this setting computes in.
     precision: str = "float32"
 
     def __sklearn_tags__(self) -> Tags:

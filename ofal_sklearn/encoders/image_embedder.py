@@ -50,8 +50,8 @@ class ImageEmbedder(Embedder):
     pretrained : bool, default=True
         False gives fixed random weights and needs no download, which suits tests.
     value_range : (float, float), optional
-        The values that are black and white in arrays. By default `fit` picks (0, 1) or (0, 255)
-        where the values fit, and their own extremes otherwise.
+        The values that are black and white in arrays and 16-bit files. By default `fit` picks a
+        usual range, such as (0, 1) or (0, 255), where the values fit, and their extremes otherwise.
     batch_size : int, default=32
         Images in memory at a time.
     precision : {"auto", "float32"}, default="auto"
@@ -139,7 +139,7 @@ class ImageEmbedder(Embedder):
         return self._embed_all(
             images,
             embed=lambda batch: self._embed(batch, value_range),
-            content=lambda image: content_digest(image, value_range),
+            content=lambda image: _content(image, value_range),
             settings=f"{_PREPROCESSING_VERSION} {version} {weights} {self.image_size}",
             chunk_size=self.batch_size,
         )
@@ -182,6 +182,14 @@ class ImageEmbedder(Embedder):
         pixels = (torch.from_numpy(np.array(squares)).float() / 255 - mean) / std
         with torch.inference_mode():
             return network(pixels.permute(0, 3, 1, 2).to(device)).float().cpu().numpy()
+
+
+def _content(image: ImageSource, value_range: ValueRange | None) -> bytes:
+    digest = content_digest(image, value_range)
+    # A file is hashed undecoded, so its hash lacks how deep and transparent pixels are read.
+    if isinstance(image, str | os.PathLike) and Path(image).suffix.lower() not in (".jpg", ".jpeg"):
+        return digest + str(value_range and tuple(map(float, value_range))).encode()
+    return digest
 
 
 @functools.lru_cache(maxsize=1)

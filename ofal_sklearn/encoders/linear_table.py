@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.preprocessing import StandardScaler
 
 from ofal_sklearn.data.rows import Rows
+from ofal_sklearn.encoders.scaling import MAX_SPAN
 from ofal_sklearn.encoders.table import TableEncoder
 
 
@@ -18,15 +19,18 @@ class LinearTableEncoder(TableEncoder):
                 f"X has columns that are not numbers, {names}, and your network is given rows as "
                 "they are. Encode those columns as you did to train it."
             )
-        self.scaler = StandardScaler().fit(self._numbers(sample))
+        numbers = self._numbers(sample)
+        self.scaler = StandardScaler().fit(numbers)
+        # As in ColumnScaler, a column that is rarely set is not blown up.
+        self.scaler.scale_ = np.maximum(self.scaler.scale_, np.ptp(numbers, axis=0) / MAX_SPAN)
         encoded = self._encode(sample)
         self.low, self.high = encoded.min(0), encoded.max(0)
 
-    def _encode(self, rows: Rows) -> np.ndarray:
-        encoded = super()._encode(rows)
-        if np.isnan(encoded).any():
+    def _numbers(self, rows: Rows) -> np.ndarray:
+        numbers = super()._numbers(rows)
+        if np.isnan(numbers).any():
             raise ValueError(
                 "X has empty cells, and your network is given rows as they are. Fill them as you "
                 "did to train it."
             )
-        return encoded
+        return numbers

@@ -202,13 +202,14 @@ class TextEmbedder(Embedder):
         ]
         # The library sorts by characters, which leaves more padding than sorting by tokens.
         passages.sort(key=lambda passage: -passage[2])
-        sums = np.zeros((len(texts), model.get_embedding_dimension()), np.float32)
-        for batch in gen_batches(len(passages), self.batch_size):
-            rows, parts, n_tokens = zip(*passages[batch], strict=True)
-            vectors = model.encode(
-                list(parts), prompt=self.prompt, batch_size=len(parts), show_progress_bar=False
-            )
-            np.add.at(sums, list(rows), normalize(vectors) * np.maximum(n_tokens, 1)[:, None])
+        rows, parts, n_tokens = map(list, zip(*passages, strict=True))
+        encode = functools.partial(
+            model.encode, prompt=self.prompt, batch_size=self.batch_size, show_progress_bar=False
+        )
+        batches = gen_batches(len(parts), self.batch_size)
+        vectors = np.concatenate([encode(parts[batch]) for batch in batches])
+        sums = np.zeros((len(texts), vectors.shape[1]), np.float32)
+        np.add.at(sums, rows, normalize(vectors) * np.maximum(n_tokens, 1)[:, None])
         return normalize(sums)
 
 

@@ -47,13 +47,14 @@ class OwnAutoencoder(nn.Module):
     @torch.no_grad()
     def adapt_to(self, sample: Tensor) -> bool:
         """Learn from encoded rows how to read the module, and tell whether it rebuilds them."""
-        latents = self.encode(sample)
+        # In the user's scale, which is where its training has made the errors small.
+        latents, rows = self.encode(sample), self.units(sample)
         errors = {}
         # A decoder that was trained on cross-entropy may leave out its sigmoid.
         for gives_logits in (False, True):
             self.gives_logits = gives_logits
-            errors[gives_logits] = float((self.decode(latents) - sample).square().mean())
-        spread = float(sample.var(0, correction=0).mean())
+            errors[gives_logits] = float((self.units(self.decode(latents)) - rows).square().mean())
+        spread = float(rows.var(0, correction=0).mean())
         is_trained = min(errors.values()) < (1 - MIN_EXPLAINED) * spread
         self.gives_logits = is_trained and errors[True] < errors[False]
         if is_trained and not self.has_variance:

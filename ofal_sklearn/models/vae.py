@@ -57,9 +57,6 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowsEstimator):
         The steps that were taken: 0 if your ``module`` came trained.
     """
 
-    # What a VAE that was saved without this setting had.
-    module: Any = None
-
     def __init__(
         self,
         latent_dim: int = 10,
@@ -108,10 +105,10 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowsEstimator):
         encoded = self.encoding_.encode(sample)
         checked = encoded[:: 1 + len(encoded) // CHECKED_ROWS]
         auto_steps = int(np.clip(20 * len(encoded) // self.batch_size, 200, 2_500))
-        self.n_steps_ = auto_steps if self.n_steps == "auto" else int(self.n_steps)
-
         with seeded(seed), in_float32():
-            module, inputs = self._build(encoded, checked)
+            module, inputs, came_trained = self._build(encoded, checked)
+        n_steps = auto_steps if self.n_steps == "auto" else int(self.n_steps)
+        self.n_steps_ = 0 if came_trained else n_steps
         variance = float(inputs.var(0, correction=0).mean()) or 1.0
         criterion = NegativeELBO(self.module is None and self.encoding_.is_image, variance)
         self.net_ = StepNet.around(module, criterion, choose_device(self.device, module))
@@ -119,7 +116,7 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowsEstimator):
             self._train(inputs, seed)
         module.requires_grad_(False)
         self.reconstruction_error_ = self._error(checked)
-        if self.module is not None and not self.reconstruction_error_ < variance:
+        if self.module is not None and not (came_trained or self.reconstruction_error_ < variance):
             warnings.warn(
                 "Your VAE rebuilds X no better than the mean row does, so walks in it mean little. "
                 "Pass X in the scale that it was trained on, or let it train for more n_steps.",
@@ -127,19 +124,18 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowsEstimator):
             )
         return self
 
-    def _build(self, encoded: Tensor, checked: Tensor) -> tuple[nn.Module, Tensor]:
-        """The network, and the rows as it is trained on them."""
+    def _build(self, encoded: Tensor, checked: Tensor) -> tuple[nn.Module, Tensor, bool]:
+        """The network, the rows as it is trained on them, and whether it is trained already."""
         if self.module is None:
             dense = Autoencoder(self.encoding_.shape, self.latent_dim)
             flat = dense.flatten(encoded)
             dense.start_from(flat)
-            return dense, flat
+            return dense, flat, False
         own = OwnAutoencoder(self.module, cast(LinearEncoder, self.encoding_))
-        if own.adapt_to(checked):
-            self.n_steps_ = 0
-        if self.n_steps_:
+        is_trained = own.adapt_to(checked)
+        if not is_trained and self.n_steps != 0:
             own.scale_for_training(encoded)
-        return own, encoded
+        return own, encoded, is_trained
 
     def _train(self, inputs: Tensor, seed: int) -> None:
         loss = self.net_.train_steps(

@@ -15,8 +15,8 @@ import ofal_sklearn as ofal
 from ofal_sklearn import modal
 from ofal_sklearn.active import knowledge, trainer
 from ofal_sklearn.data.pool import Pool
-from ofal_sklearn.encoders import columns, pixels, scaling, sparse, table
-from ofal_sklearn.models import autoencoder, perturbations, readout, replay
+from ofal_sklearn.encoders import columns, linear_table, pixels, scaling, sparse, table
+from ofal_sklearn.models import autoencoder, own_module, own_vae, perturbations, readout, replay
 from ofal_sklearn.oracle_free import examples, lessons, recipe, rounds, students, walker
 
 
@@ -83,13 +83,16 @@ TABLE = [
     Entry("replay", replay.Replay, "rows labels"),
     Entry("image_perturbation", perturbations.ImagePerturbation, "affine warp brightness cutout"),
     Entry("table_perturbation", perturbations.TablePerturbation, "swap noise importance"),
-    Entry("vae", ofal.VAE, "net_ encoding_ reconstruction_error_"),
+    Entry("vae", ofal.VAE, "net_ encoding_ reconstruction_error_ n_steps_"),
+    Entry("own_autoencoder", own_vae.OwnAutoencoder, "gives_logits latent_scale latent_shape latent_dim has_variance"),
+    Entry("units", own_module.Units, "encoded_shape shape channels_last"),
     Entry("autoencoder", autoencoder.Autoencoder, "shape inner_shape is_image"),
     Entry("negative_elbo", autoencoder.NegativeELBO, "is_image variance"),
 
     Entry("pixel_encoder", pixels.PixelEncoder, "shape row_shape channels_last low span whole_numbers"),
     Entry("sparse_encoder", sparse.SparseEncoder, "shape n_columns columns axes scale low high non_negative whole_numbers cells_per_row"),
     Entry("table_encoder", table.TableEncoder, "shape names n_columns numeric others guessed scaler whole_numbers codes low high"),
+    Entry("linear_table_encoder", linear_table.LinearTableEncoder, "shape names n_columns numeric others guessed scaler whole_numbers codes low high"),
     Entry("column_scaler", scaling.ColumnScaler, "median has_long_tail unit mean scale varies"),
     Entry("category_column", columns.CategoryColumn, "values is_value one_hot width"),
     Entry("text_column", columns.TextColumn, "words axes width"),

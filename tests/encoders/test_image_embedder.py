@@ -91,11 +91,22 @@ def test_the_cache_follows_content_and_settings(files, tmp_path, embedded_batche
     assert embedded_batches == [5, 1, 5, 5]
 
 
-def test_features_cached_by_the_first_release_are_found(files, tmp_path):
+def test_features_cached_by_the_first_release_are_found(tmp_path):
+    files = [tmp_path / "photo.jpg"]
+    Image.fromarray(PIXELS[0]).save(files[0])
     content = hashlib.sha256(files[0].read_bytes()).digest()
     key = hashlib.sha256(b"1 vit_small_patch14_dinov2.lvd142m pretrained 112" + content).digest()
     FeatureCache(tmp_path).write({key: np.arange(384)})
     assert ImageEmbedder(cache=tmp_path).transform(files[:1]).tolist() == [list(range(384))]
+
+
+def test_a_deep_file_is_cached_with_the_range_it_was_read_in(tmp_path):
+    Image.fromarray(PIXELS[0, ..., 0].astype(np.uint16) * 4).save(tmp_path / "deep.png")
+    dark, bright = (
+        tiny(cache=tmp_path, value_range=(0, white)).transform([tmp_path / "deep.png"])
+        for white in (65535, 1023)
+    )
+    assert not np.allclose(dark, bright, atol=0.01)
 
 
 def save_backbone(folder, seed, **arguments):

@@ -11,8 +11,9 @@ WORDS = "my card is lost late refund please thanks great where the parcel".split
 def save_tiny_text_model(folder, seed=0):
     pieces = [prefix + c for prefix in ("", "##") for c in string.ascii_lowercase + string.digits]
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS, *pieces]
-    vocabulary = {token: i for i, token in enumerate(tokens)}
-    BertTokenizer(vocab=vocabulary, model_max_length=16).save_pretrained(folder)
+    folder.mkdir(exist_ok=True)
+    (folder / "vocab.txt").write_text("\n".join(tokens))
+    BertTokenizer(str(folder / "vocab.txt"), model_max_length=16).save_pretrained(folder)
     config = BertConfig(
         vocab_size=len(tokens),
         hidden_size=24,

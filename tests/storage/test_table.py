@@ -20,6 +20,7 @@ import pytest
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from skorch import NeuralNetClassifier
+from torch import nn
 
 import ofal_sklearn as ofal
 from ofal_sklearn import modal, strategies
@@ -33,6 +34,12 @@ X, PARTIAL = ROWS["table"], np.where(np.arange(60) < 12, Y, -1)
 # What scikit-learn, modAL and torch set on our objects.
 LIBRARIES = {"n_features_in_", "feature_names_in_", "force_all_finite", "training", "_modules"}
 LIBRARIES |= {"_parameters", "_buffers", "_non_persistent_buffers_set"}
+
+
+class OwnVAE(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.encode, self.decode = nn.Linear(X.shape[1], 2), nn.Linear(2, X.shape[1])
 
 
 def manifest_of(value):
@@ -75,6 +82,7 @@ def everything():
         "deep": deep,
         "audit": audit,
         "embedders": [ofal.ImageEmbedder().fit(ROWS["grey"]), ofal.TextEmbedder().fit(["a"])],
+        "own vae": ofal.VAE(module=OwnVAE(), n_steps=100, learning_rate=0.1, random_state=0).fit(X),
         "folds": ofal.LabelledKFold(),
     }
 
@@ -105,7 +113,8 @@ def test_no_module_of_ours_is_named(everything):
 
 
 def test_everything_comes_back(everything):
-    again = loads(dumps(everything), "bytes", module=OWN["Net"])
+    again = loads(dumps(everything), "bytes", module=OWN["Net"], module_2=OwnVAE)
+    np.testing.assert_array_equal(again["own vae"].transform(X), everything["own vae"].transform(X))
     for name in ("pooled", "passed", "committee", "regressors", "optimizer", "deep"):
         np.testing.assert_array_equal(again[name].predict(X), everything[name].predict(X))
         assert again[name].query_seed == everything[name].query_seed
