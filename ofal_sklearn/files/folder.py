@@ -30,9 +30,8 @@ def read_folder(reading: Reading) -> Dataset:
     suffixes = [file.suffix.lower() for _, file in files]
     n_images = sum(suffix in _IMAGE_SUFFIXES for suffix in suffixes)
     # Pictures often come with a text file each, of captions or boxes.
-    is_table = (
-        like.kind == "table" if like else not n_images or suffixes.count(".txt") > 3 * n_images
-    )
+    is_table = not n_images or suffixes.count(".txt") > 3 * n_images
+    is_table = like.kind == "table" if like else is_table
     if is_table and {".parquet", ".pq"}.intersection(suffixes):
         return read_table(reading)
     for name, file in files:
@@ -47,10 +46,9 @@ def read_folder(reading: Reading) -> Dataset:
     _refuse_split_folders(reading, ids)
 
     # A class folder that is still empty names a class all the same.
+    subfolders = sorted(path for path in root.iterdir() if path.is_dir() and _is_visible(path.name))
     folders = [name.partition("/")[0] if "/" in name else "" for name in ids]
-    folders += [
-        _relative_name(e, root) for e in root.iterdir() if e.is_dir() and _is_visible(e.name)
-    ]
+    folders += [_relative_name(path, root) for path in subfolders]
     labels = ["" if fold(name) in _UNLABELLED else name for name in folders]
     y = reading.read_labels(labels, marker="")[: len(ids)]
     if skipped:
@@ -65,9 +63,8 @@ def read_folder(reading: Reading) -> Dataset:
         return reading.dataset(X, y, ids, fingerprint_table(X), skipped=skipped, cells=cells)
     if paged := [name for name, facts in zip(ids, contents, strict=True) if facts.n_pages > 1]:
         reading.warnings.append(f"Only the first page or frame is read of {listed(paged)}.")
-    if span := reading.remembered("value_range") or images.range_of_files(
-        f.extremes for f in contents
-    ):
+    extremes = [facts.extremes for facts in contents]
+    if span := reading.remembered("value_range") or images.range_of_files(extremes):
         reading.found["value_range"] = list(span)
         reading.notes.append("In deep pictures, {:g} is black and {:g} is white.".format(*span))
     hashes = [facts.digest[:FINGERPRINT_BYTES].hex() for facts in contents]
@@ -118,7 +115,5 @@ def _refuse_split_folders(reading: Reading, names: list[str]) -> None:
     nested = sorted({name.partition("/")[0] for name in names if name.count("/") > 1})
     top = {fold(name.partition("/")[0]) for name in names if "/" in name} - _UNLABELLED
     if nested and top and top <= _SPLIT_FOLDERS:
-        raise reading.error(
-            f"its subfolders ({listed(sorted(top))}) are splits of the data, not classes",
-            f"Choose the folder that holds the classes, such as {reading.path / nested[-1]}.",
-        )
+        problem = f"its subfolders ({listed(sorted(top))}) are splits of the data, not classes"
+        raise reading.error(problem, f"Choose one of them, such as {reading.path / nested[-1]}.")

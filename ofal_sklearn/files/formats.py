@@ -10,7 +10,7 @@ import sys
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterator
-from datetime import date, datetime
+from datetime import date
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -70,7 +70,6 @@ def load_text(reading: Reading, expected: Collection[str]) -> Grid:
 
 def load_workbook(reading: Reading, expected: Collection[str]) -> Grid:
     path, wanted, legacy = reading.path, reading.options.sheet, reading.options.legacy
-    remedy = "Delete any stray cells, name another sheet with --sheet, or save it as CSV."
     if zipfile.is_zipfile(path) and not legacy:
         check_unpacked_size(reading, MAX_WORKBOOK_BYTES)
     max_cells = grids.MAX_CELLS if legacy else MAX_SHEET_CELLS
@@ -78,9 +77,9 @@ def load_workbook(reading: Reading, expected: Collection[str]) -> Grid:
     arguments = json.dumps([str(path), sheet, legacy, max_cells, MAX_WORKBOOK_MEMORY])
     script = Path(__file__).with_name("sheets.py")
     done = subprocess.run([sys.executable, "-P", script, arguments], capture_output=True)
-    if done.returncode < 0 or re.search(b"(?i)memory|cell limit", done.stderr):
+    if done.returncode < 0 or re.search(b"MemoryError|memory alloc|Cell limit", done.stderr):
         problem = f"it reaches too far: over {max_cells:,} cells, or {MAX_WORKBOOK_MEMORY:,} bytes"
-        raise reading.error(problem, remedy)
+        raise reading.error(problem, "Delete any stray cells, see --sheet, or save it as CSV.")
     if done.returncode:
         raise OSError(done.stderr.decode(errors="replace").strip().rpartition(": ")[2])
     names, name, rows, (height, width) = pickle.loads(done.stdout)
@@ -90,10 +89,8 @@ def load_workbook(reading: Reading, expected: Collection[str]) -> Grid:
     if len(names) > 1 and not wanted:
         reading.notes.append(f"Read {name!r}, of the sheets {listed(names)}. See --sheet.")
     reading.found["sheet"] = name
-    if legacy:  # which wrote a time after every date
-        rows = [
-            [datetime(c.year, c.month, c.day) if type(c) is date else c for c in r] for r in rows
-        ]
+    if legacy:  # format 1 holds a time after every date
+        rows = [[f"{cell} 00:00:00" if type(cell) is date else cell for cell in r] for r in rows]
     return grids.grid_of_rows(reading, rows, is_typed=True)
 
 
@@ -173,8 +170,7 @@ def _typed(column: pd.Series, legacy: bool) -> tuple[Piece, ColumnType | None] |
     if is_.is_temporal(kind) or is_.is_boolean(kind) or (legacy and is_number):
         text = pa.array(column.astype(str).where(column.notna(), "").tolist(), TEXT)
     else:
-        text = (array.cast(pa.float64()) if kind == pa.float16() else array).cast(TEXT)
-        text = text.fill_null("")
+        text = array.cast(pa.float64() if kind == pa.float16() else kind).cast(TEXT).fill_null("")
     if is_number:
         return (text, np.asarray(array.cast(pa.float64(), safe=False))), "number"
     if is_.is_timestamp(kind) or is_.is_date(kind):

@@ -19,7 +19,7 @@ from ofal_sklearn.files.spelling import fold
 UNNAMED_INDEX = "(index)"
 
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|(average|mean)):*", re.IGNORECASE)
-_REMARK = re.compile(r"```|(source|notes?|exported|generated)\b.*[:\d]", re.IGNORECASE)
+_REMARK = re.compile(r"(source|notes?|exported|generated)\b.*[:\d]", re.IGNORECASE)
 
 
 def load_table(path: Path, options: ReadOptions, expected: Collection[str]) -> Grid:
@@ -45,6 +45,12 @@ def _split_off_header(reading: Reading, grid: Grid, expected: set[str]) -> None:
     grid.at = grid.at[:, columns]
     position, is_named = _find_header(grid, expected)
     header, number = grid.at[position], grid.rows[position]
+    # In a list of messages, the first one with a comma would pass for a header below a title.
+    is_list = np.median(np.count_nonzero(grid.at[:100], axis=1)) == 1
+    is_list |= len(header) < 5 and _is_prose(grid, header)
+    if position and is_list and not is_named and grid.rows[position - 1] == number - 1:
+        remedy = "Quote cells that hold the separator, or name a column with --label or --text."
+        raise reading.error(f"row {number} has more cells than the rows above it", remedy)
     if position:
         grid.notes.append(f"Skipped {counted(position, 'row')} above the header in row {number}.")
     if not is_named and (found := _data_in(grid, header)):
@@ -64,11 +70,9 @@ def _split_off_header(reading: Reading, grid: Grid, expected: set[str]) -> None:
         # Most often a separator inside a cell has pushed the rest of its row to the right.
         unnamed = grid.names.index("")
         row = grid.at[:, unnamed].astype(bool).argmax()
-        raise reading.error(
-            f"row {grid.rows[row]} has a cell in column {columns[used[unnamed]] + 1}, which has "
-            "no name",
-            f"Name that column in row {number}, or quote cells that hold the separator.",
-        )
+        place = f"row {grid.rows[row]} has a cell in column {columns[used[unnamed]] + 1}"
+        remedy = f"Name that column in row {number}, or quote cells that hold the separator."
+        raise reading.error(f"{place}, which has no name", remedy)
 
 
 def _find_header(grid: Grid, expected: set[str]) -> tuple[int, bool]:
@@ -96,10 +100,14 @@ def _data_in(grid: Grid, header: np.ndarray) -> str:
     if 2 * len(numbers) >= len(header) and not is_scale:
         return "numbers"
     # A long name may be a survey's question, unless the cell beside it recurs below, like a label.
-    if len(names := grid.texts(header)) > 2 or " ".join(names).count(" ") < 4:
-        return ""
-    recurs = len(names) == 1 or sum(map(grid.texts(grid.at[:100].ravel()).count, names)) > 3
-    return "a sentence" if recurs else ""
+    cells = grid.texts(grid.at[:100, :2].ravel())
+    recurs = len(header) == 1 or sum(map(cells.count, grid.texts(header[:2]))) > 3
+    is_long = any(name.count(" ") > 3 for name in grid.texts(header[:2]))
+    return "a sentence" if len(header) < 3 and recurs and is_long else ""
+
+
+def _is_prose(grid: Grid, at: np.ndarray) -> bool:
+    return bool(np.mean([text.count(" ") for text in grid.texts(at)]) > 1.5)
 
 
 def _rows_that_are_not_data(grid: Grid, header: np.ndarray, legacy: bool) -> dict[int, str]:
@@ -115,12 +123,12 @@ def _rows_that_are_not_data(grid: Grid, header: np.ndarray, legacy: bool) -> dic
         found[0] = "only dashes"
     # In a column of texts to be labelled, a last one without a label looks just like a footnote.
     n_lone = np.count_nonzero(~at[:, 1:].any(axis=1))
-    n_spaces = np.median([text.count(" ") for text in grid.texts(at[:100, 0])])
-    is_prose = not legacy and (n_spaces > 1 or n_lone > max(3, len(at) / 10))
+    is_prose = not legacy and (_is_prose(grid, at[:100, 0]) or n_lone > max(3, len(at) / 10))
     for row in range(len(at) - 1, 0, -1):
         columns, gap = np.flatnonzero(at[row]), grid.rows[row] - grid.rows[row - 1] - 1
         first, is_number = grid.texts(at[row, columns[:1]])[0], _is_number(grid, at[row, columns])
-        is_remark = _REMARK.match(first) if is_prose else gap or first.startswith(("#", "*", "```"))
+        marks = "```" if is_prose else ("```", "#", "*")
+        is_remark = first.startswith(marks) or (gap and (not is_prose or _REMARK.match(first)))
         if len(columns) > 1 and is_number[1:].all() and _is_totals(grid, row, columns, legacy):
             found[row] = "totals"
         elif columns.tolist() == [0] and not is_number[0] and is_remark:

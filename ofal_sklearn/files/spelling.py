@@ -29,10 +29,8 @@ def fold(text: str) -> str:
 def find_name(wanted: str, names: Iterable[str]) -> str | None:
     """Find `wanted` among `names`, spelled exactly if possible."""
     names = list(names)
-    if wanted in names:
-        return wanted
-    folded = fold(wanted)
-    return next((name for name in names if fold(name) == folded), None)
+    alike = (name for name in names if fold(name) == fold(wanted))
+    return wanted if wanted in names else next(alike, None)
 
 
 def name_classes(

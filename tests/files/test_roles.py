@@ -79,7 +79,7 @@ def test_single_words_are_free_text_when_there_is_nothing_else(read_text):
 
 
 @pytest.mark.parametrize(
-    "last", ["#fail my card is gone,", "\nwhere is my card,", "*sigh* not again"]
+    "last", ["#fail my card is gone,", "\nwhere is my card,", "*sigh* not again", "Note: me too"]
 )
 def test_a_last_message_is_no_footnote(read_text, last):
     data = read_text(f"text,label\nmy card is lost,a\nwhat is the fee,b\n{last}\n")
@@ -96,7 +96,14 @@ def test_messages_without_a_header_are_refused(read_text, label):
         read_text(f"{label}I have lost my card again\n" + f"{label}what is the fee\n" * 2)
 
 
+@pytest.mark.parametrize("plain", ["my card is lost\n" * 3, ""])
+def test_a_comma_in_a_list_of_messages_makes_no_header(read_text, plain):
+    with pytest.raises(DataFileError, match="has more cells than the rows above it. Quote"):
+        read_text(f"text\n{plain}hello there, what is the fee\nsorry, it is late\n")
+
+
 def test_a_question_can_name_a_column(read_text):
+    assert read_text("Customer feedback text\nfine\nbad\n").ids == ["1", "2"]
     question = "What do you think of us"
     assert list(read_text(f"{question},class\nfine,a\nbad,b\n").X) == [question]
     assert list(read_text(f"{question}\nfine\nbad\n", text=question).X) == [question]
