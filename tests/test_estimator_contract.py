@@ -42,6 +42,7 @@ ESTIMATORS = [
     OFALClassifier(network(), augmenter(), **ROUNDS),
 ]
 ADDS_ROWS = "transform returns new labelled rows, not one row for each row of X"
+DRAWS_ROWS = "as in a forest, repeating a row changes the random draws, and weighting it does not"
 EXPECTED_FAILURES = {
     OFALAugmenter: dict.fromkeys(
         [
@@ -55,7 +56,11 @@ EXPECTED_FAILURES = {
         ],
         ADDS_ROWS,
     ),
-    OFALClassifier: {"check_classifiers_classes": "it uses -1 as a class, our unlabelled marker"},
+    OFALClassifier: {
+        "check_classifiers_classes": "it uses -1 as a class, our unlabelled marker",
+        "check_sample_weight_equivalence_on_dense_data": DRAWS_ROWS,
+        "check_sample_weight_equivalence_on_sparse_data": DRAWS_ROWS,
+    },
 }
 
 

@@ -1,5 +1,6 @@
 """Every snippet in the README and the guides runs, with less training and a tiny backbone."""
 
+import dataclasses
 import functools
 import re
 import shlex
@@ -12,7 +13,7 @@ from PIL import Image
 
 import ofal_sklearn
 from ofal_sklearn.cli.commands import ofal
-from ofal_sklearn.oracle_free import recipe
+from ofal_sklearn.oracle_free.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 SNIPPET = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -26,8 +27,9 @@ PAGES = [
 @pytest.fixture
 def readers_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(recipe, "TABLE_SIZES", (1, 20, 5))
-    monkeypatch.setattr(recipe, "IMAGE_SIZES", (1, 20, 5))
+    sized = Settings.sized
+    brief = {"n_rounds": 1, "initial_steps": 20, "round_steps": 5}
+    monkeypatch.setattr(Settings, "sized", lambda *a: dataclasses.replace(sized(*a), **brief))
     tiny = {"image_size": 32, "pretrained": False, "cache": False}
     embedder = functools.partial(ofal_sklearn.ImageEmbedder, "test_vit", **tiny)
     monkeypatch.setattr(ofal_sklearn, "ImageEmbedder", embedder)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ofal_sklearn.data.checks import check_count, check_range
 from ofal_sklearn.data.labels import merge_labels, read_labels
-from ofal_sklearn.data.rows import as_rows, check_same_columns, count, read_rows
+from ofal_sklearn.data.rows import align_columns, as_rows, count, read_rows
 
 if TYPE_CHECKING:
     from ofal_sklearn.active.ofal_learner import OFALActiveLearner
@@ -103,4 +103,4 @@ def _check(
         labels = read_labels(validation[1], count(rows), "y_val")
         if learner.y_training is not None:
             merge_labels(learner.y_training, labels, "y_val, beside the answers,")
-        check_same_columns(as_rows(learner.X_pool), rows)
+        align_columns(as_rows(learner.X_pool), rows)

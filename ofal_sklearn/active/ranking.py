@@ -12,10 +12,11 @@ NO_ROWS = np.empty(0, dtype=int)
 
 
 def model_of(classifier: Any) -> Any:
-    """The fitted model inside a learner or an OFALClassifier. A committee is its own model."""
-    if isinstance(classifier, BaseLearner):
-        return model_of(classifier.estimator)
-    return classifier.estimator_ if hasattr(classifier, "generated_") else classifier
+    """What predicts inside a learner or an OFALClassifier. A committee is its own model."""
+    predictor = getattr(classifier, "predictor_", None)
+    if predictor is not None:
+        return predictor
+    return model_of(classifier.estimator) if isinstance(classifier, BaseLearner) else classifier
 
 
 def top_rows(

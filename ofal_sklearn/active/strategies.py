@@ -7,10 +7,10 @@ three are repeated here for convenience.
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 from modAL.uncertainty import (
     classifier_margin,
     entropy_sampling,
@@ -22,30 +22,51 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
 from ofal_sklearn import uncertainty
+from ofal_sklearn.active.information import batch_bald_picks, epig, variance_picks
 from ofal_sklearn.active.ranking import NO_ROWS, model_of, top_rows
-from ofal_sklearn.data.rows import Rows, affordable, as_rows, count, join, sample_positions, take
-from ofal_sklearn.encoders.choose import fit_encoder
-from ofal_sklearn.models.any_estimator import is_fitted, scorer_of
+from ofal_sklearn.data.rows import (
+    Rows,
+    affordable,
+    as_rows,
+    count,
+    join,
+    map_chunks,
+    sample_positions,
+    take,
+)
+from ofal_sklearn.encoders.choose import plain_features
+from ofal_sklearn.models.any_estimator import draws_of, is_fitted, scorer_of
 from ofal_sklearn.models.classifier import MCDropoutClassifier
-from ofal_sklearn.oracle_free.features import plain_features
+from ofal_sklearn.opinions.features import unit_length
+from ofal_sklearn.oracle_free.predictor import Predictor
 from ofal_sklearn.oracle_free.walk import doubt
 from ofal_sklearn.runtime import draw_seed
 
 __all__ = [
     "bald_sampling",
+    "batch_bald_sampling",
     "diverse_margin_sampling",
     "entropy_sampling",
+    "epig_sampling",
     "first_batch_sampling",
     "margin_sampling",
     "probability_band_sampling",
     "uncertainty_sampling",
     "uniform_sampling",
+    "variance_reduction_sampling",
     "variation_ratio_sampling",
 ]
 
 SHORTLIST_FACTOR = 50
 CLUSTERED_ROWS = 6_000
 MAX_KNOWN_ROWS = 100
+# Variance reduction scores a sample of the pool, and then chooses among its closest calls.
+SCORED_ROWS, CLOSE_CALLS, CONDITIONING_ROWS = 5_000, 500, 500
+DOUBT_POWER = 4
+# Joint scores need more passes than one row's: each can tell at most their logarithm.
+JOINT_PASSES = 64
+# Rows times classes in BatchBALD's shortlist, and among EPIG's targets.
+SHORTLIST_VALUES, TARGET_VALUES = 5_000, 1_000
 
 
 def uniform_sampling(
@@ -76,6 +97,81 @@ def variation_ratio_sampling(
 ) -> np.ndarray:
     """The rows whose likeliest class has the least probability, averaged over the draws."""
     return _by_draws(uncertainty.variation_ratio, classifier, X, n_instances, exclude)
+
+
+def variance_reduction_sampling(
+    classifier: Any,
+    X: Any,
+    n_instances: int = 1,
+    random_state: Any = None,
+    exclude: np.ndarray = NO_ROWS,
+) -> np.ndarray:
+    """The close calls whose labels would settle the most other close calls.
+
+    Among the 500 smallest margins in a sample of 5,000 rows, it picks one row after another by the
+    drop in a Gaussian process's variance, in which a row counts as ``(1 - margin) ** 4``. So it
+    passes over outliers, near twins, and rows like those that are labelled already.
+    """
+    model, rows = model_of(classifier), as_rows(X)
+    if not _can_predict(model):
+        return first_batch_sampling(classifier, X, n_instances, random_state, exclude)
+    rng = np.random.default_rng(_seed(classifier, random_state))
+    positions = _sample(rows, exclude, max(n_instances, affordable(rows, SCORED_ROWS)), rng)
+    sample = take(rows, positions)
+    margins = map_chunks(partial(classifier_margin, model), sample)
+    order = np.argsort(margins, kind="stable")
+    close = order[:CLOSE_CALLS]
+    features = _features(model, _with_known(classifier, take(sample, close), CONDITIONING_ROWS))
+    candidates, known = np.split(features, [len(close)])
+    picks = variance_picks(candidates, (1 - margins[close]) ** DOUBT_POWER, known, n_instances)
+    return positions[_filled(close[picks], order, n_instances)]
+
+
+def batch_bald_sampling(
+    classifier: Any,
+    X: Any,
+    n_instances: int = 1,
+    random_state: Any = None,
+    exclude: np.ndarray = NO_ROWS,
+) -> np.ndarray:
+    """BatchBALD: rows on which the passes disagree, each in another way than the rows before.
+
+    It chooses among the rows of highest BALD. It needs dropout or a forest.
+    """
+    model, rows = _sampled_model(classifier), as_rows(X)
+    if not _can_predict(model):
+        return first_batch_sampling(classifier, X, n_instances, random_state, exclude)
+    draw = _joint_draws(model, rows, "batch_bald_sampling")
+    size = max(2 * n_instances, SHORTLIST_VALUES // len(model.classes_))
+    shortlist = bald_sampling(model, rows, size, exclude)
+    rng = np.random.default_rng(_seed(classifier, random_state))
+    return shortlist[batch_bald_picks(draw(take(rows, shortlist)), n_instances, rng)]
+
+
+def epig_sampling(
+    classifier: Any,
+    X: Any,
+    n_instances: int = 1,
+    random_state: Any = None,
+    exclude: np.ndarray = NO_ROWS,
+) -> np.ndarray:
+    """EPIG: the rows whose labels would tell most about the labels of typical rows of the pool.
+
+    Unlike BALD, it passes over outliers. It scores a sample of 5,000 rows, and needs dropout or a
+    forest.
+    """
+    model, rows = _sampled_model(classifier), as_rows(X)
+    if not _can_predict(model):
+        return first_batch_sampling(classifier, X, n_instances, random_state, exclude)
+    draw, n_classes = _joint_draws(model, rows, "epig_sampling"), len(model.classes_)
+    rng = np.random.default_rng(_seed(classifier, random_state))
+    targets = draw(take(rows, _sample(rows, NO_ROWS, max(20, TARGET_VALUES // n_classes), rng)))
+    positions = _sample(rows, exclude, max(n_instances, affordable(rows, SCORED_ROWS)), rng)
+    width = targets[0].size * n_classes
+    best = top_rows(
+        lambda chunk: epig(targets, draw(chunk)), take(rows, positions), n_instances, width=width
+    )
+    return positions[best]
 
 
 def diverse_margin_sampling(
@@ -144,12 +240,11 @@ def first_batch_sampling(
     rows, seed = as_rows(X), _seed(classifier, random_state)
     rng = np.random.default_rng(seed)
     size = max(n_instances, affordable(rows, CLUSTERED_ROWS))
-    positions = sample_positions(np.delete(np.arange(count(rows)), exclude), size, rng)
-    if len(positions) <= n_instances or rows.ndim < 2:
+    positions = _sample(rows, exclude, size, rng)
+    is_text = rows.ndim < 2 and isinstance(np.asarray(take(rows, positions[:1]))[0], str)
+    if len(positions) <= n_instances or (rows.ndim < 2 and not is_text):
         return rng.permutation(positions)[:n_instances]
-    sample = take(rows, positions)
-    if getattr(classifier, "X_training", None) is not None:
-        sample = join([sample, take(as_rows(classifier.X_training), slice(-MAX_KNOWN_ROWS, None))])
+    sample = _with_known(classifier, take(rows, positions), MAX_KNOWN_ROWS)
     n_known = count(sample) - len(positions)
     picked, clusters = _typical_rows(_features(None, sample), n_instances + n_known, seed)
     picked = picked[~np.isin(clusters[picked], clusters[len(positions) :])]
@@ -164,14 +259,44 @@ def _by_draws(
     n_instances: int,
     exclude: np.ndarray,
 ) -> np.ndarray:
-    model, rows = model_of(classifier), as_rows(X)
+    model, rows = _sampled_model(classifier), as_rows(X)
     if not _can_predict(model):
         return first_batch_sampling(classifier, X, n_instances, exclude=exclude)
     score, width = scorer_of(model, rows, measure)
     return top_rows(score, rows, n_instances, exclude, width)
 
 
+def _sampled_model(classifier: Any) -> Any:
+    """The model to take draws from: the opinions have none."""
+    model = model_of(classifier)
+    return model.estimator if isinstance(model, Predictor) else model
+
+
+def _joint_draws(model: Any, rows: Rows, name: str) -> Callable[[Rows], np.ndarray]:
+    example = take(rows, slice(1))
+    draw = draws_of(model, example, JOINT_PASSES)
+    if len(draw(example)) < 2:
+        raise ValueError(
+            f"{name} needs a model with several passes, such as a dropout network or a forest, "
+            f"not {type(model).__name__}. Use variance_reduction_sampling."
+        )
+    return draw
+
+
+def _sample(rows: Rows, exclude: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    return sample_positions(np.delete(np.arange(count(rows)), exclude), size, rng)
+
+
+def _with_known(classifier: Any, rows: Rows, most: int) -> Rows:
+    """``rows``, and under them the last of those that a learner was taught."""
+    if getattr(classifier, "X_training", None) is None:
+        return rows
+    return join([rows, take(as_rows(classifier.X_training), slice(-most, None))])
+
+
 def _can_predict(model: Any) -> bool:
+    if isinstance(model, Predictor):
+        return True
     return getattr(model, "classes_", None) is not None and is_fitted(model)
 
 
@@ -183,11 +308,13 @@ def _seed(classifier: Any, random_state: Any) -> int:
 
 
 def _features(model: Any, rows: Rows) -> np.ndarray:
+    if isinstance(model, Predictor):
+        return model.embed(rows)
     if isinstance(model, MCDropoutClassifier):
-        return torch.nn.functional.normalize(torch.from_numpy(model.hidden_features(rows))).numpy()
+        return unit_length(model.hidden_features(rows))
     if isinstance(model, Pipeline) and len(model) > 1:
         return _features(model[-1], as_rows(model[:-1].transform(rows)))
-    return plain_features(fit_encoder(rows).encode(rows)).numpy()
+    return plain_features(rows)
 
 
 def _typical_rows(

@@ -67,9 +67,16 @@ class Pool:
         pool.labels  # noqa: B018 - refuses text beside numbers
         return pool
 
+    def without(self, indices: Any) -> "Pool":
+        """With no answer on these rows."""
+        withdrawn = set(self._positions(indices).tolist())
+        return replace(
+            self, answers={at: a for at, a in self.answers.items() if at not in withdrawn}
+        )
+
     def corrects(self, earlier: "Pool") -> bool:
         """Whether a label of the ``earlier`` pool has been changed or withdrawn."""
-        return any(self.answers[at] != earlier.answers[at] for at in earlier.labelled.tolist())
+        return any(self.answers.get(at) != earlier.answers[at] for at in earlier.labelled.tolist())
 
     def extended(self, rows: Rows) -> "Pool":
         """With more rows at the end."""

@@ -1,1 +1,1 @@
-"""Encodings: between the user's rows and the scaled float32 tensors that networks see."""
+"""Encoders: one for each kind of input, from its rows to tensors, with its defaults."""

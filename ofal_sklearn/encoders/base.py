@@ -1,13 +1,16 @@
-"""What every encoding offers, and the helpers that they share."""
+"""What every encoder offers, and the helpers that they share."""
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ofal_sklearn.data.rows import Rows, chunk_slices, count, take
+from ofal_sklearn.encoders.defaults import Defaults
 
 
 class Encoder(ABC):
@@ -21,9 +24,23 @@ class Encoder(ABC):
 
     shape: tuple[int, ...]
 
+    @abstractmethod
+    def __init__(self, sample: Rows) -> None:
+        """Fit on a sample of the rows, with no label."""
+
+    @staticmethod
+    @abstractmethod
+    def accepts(rows: Rows) -> bool:
+        """Whether the rows are of this kind."""
+
     @property
-    def is_image(self) -> bool:
-        return len(self.shape) == 3
+    @abstractmethod
+    def defaults(self) -> Defaults:
+        """The network, perturbation, opinions and schedule that suit this kind."""
+
+    def informed_by(self, family_weights: Mapping[str, float]) -> Self:
+        """An encoder whose defaults suit the families of features that earned these weights."""
+        return self
 
     @property
     def width(self) -> int:

@@ -2,12 +2,14 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.decomposition import TruncatedSVD
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils.extmath import randomized_svd
+
+from ofal_sklearn.encoders.ngrams import WORD, NGrams
 
 MAX_CATEGORIES = 64
-TEXT_COMPONENTS = 32
+# Room for 150 classes.
+TEXT_COMPONENTS = 320
+FITTED_TEXTS = 10_000
 # Two rows of different categories lie as far apart as two random rows do in a standardised column.
 CATEGORY_WEIGHT = 1.0
 TEXT_WEIGHT = 4.0
@@ -28,7 +30,8 @@ def is_free_text(column: pd.Series) -> bool:
     cells = pd.Series(as_text(column.dropna()), dtype=object)
     if cells.nunique() <= max(20, min(MAX_CATEGORIES, len(cells) // 2)):
         return False
-    words = cells.map(TfidfVectorizer().build_analyzer())
+    cells = cells[:: 1 + len(cells) // 2_000]
+    words = cells.map(lambda cell: [word for word in WORD.findall(cell.lower()) if word.isalpha()])
     shared_words = (words.map(set).explode().value_counts() >= 2).sum()
     return bool(words.map(len).mean() >= 3 and shared_words >= 2)
 
@@ -46,13 +49,12 @@ class CategoryColumn:
         self.values = column.astype(object).to_numpy()[first_rows[common]]
         self.values[pd.isna(self.values)] = None
         self.is_value = names[common] != ""
-        self.one_hot = OneHotEncoder(
-            categories=[names[common]], handle_unknown="ignore", sparse_output=False
-        ).fit(text[:1, None])
+        self.names = names[common]
         self.width = len(common)
 
     def encode(self, column: pd.Series) -> np.ndarray:
-        return self.one_hot.transform(as_text(column)[:, None]) * CATEGORY_WEIGHT
+        codes = pd.Index(self.names, dtype=object).get_indexer(as_text(column))
+        return (codes[:, None] == np.arange(self.width)) * CATEGORY_WEIGHT
 
     def decode(self, encoded: np.ndarray, seeds: pd.Series | None) -> pd.Series:
         likeliest = encoded.argmax(1)
@@ -67,13 +69,15 @@ class CategoryColumn:
 
 
 class TextColumn:
-    """TF-IDF reduced to a few components. Generated rows keep their seed's text."""
+    """Words and characters, reduced to their main components. Generated rows keep their text."""
 
     def __init__(self, column: pd.Series) -> None:
-        self.words = TfidfVectorizer(min_df=2, max_features=20_000, sublinear_tf=True)
-        counts = self.words.fit_transform(as_text(column))
-        svd = TruncatedSVD(min(TEXT_COMPONENTS, *counts.shape), random_state=0).fit(counts)
-        self.axes = np.ascontiguousarray(svd.components_.T, dtype=np.float32)
+        texts = as_text(column)[:: 1 + len(column) // FITTED_TEXTS]
+        self.words = NGrams(texts)
+        counts = self.words.transform(texts)
+        n_components = min(TEXT_COMPONENTS, *counts.shape)
+        axes = randomized_svd(counts, n_components, n_iter=2, random_state=0)[2]
+        self.axes = np.ascontiguousarray(axes.T, dtype=np.float32)
         self.width = self.axes.shape[1]
 
     def encode(self, column: pd.Series) -> np.ndarray:

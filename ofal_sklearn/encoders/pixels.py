@@ -1,10 +1,78 @@
 """Images of any layout and dtype as channels-first tensors from 0 to 1."""
 
+import copy
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Self
+
 import numpy as np
 from torch import Tensor
 
 from ofal_sklearn.data.rows import Rows
 from ofal_sklearn.encoders.base import Encoder, cast, widened
+from ofal_sklearn.encoders.defaults import Defaults
+from ofal_sklearn.encoders.image_features import Colours, Edges, Patches, Texture
+from ofal_sklearn.opinions.features import Components, Smoothing
+from ofal_sklearn.opinions.kernel import CosineKernel
+from ofal_sklearn.opinions.trees import Trees
+
+
+def _reduced(source: str) -> Components:
+    # Half whitened, so that the first few components do not decide everything.
+    return Components(source, 128, whiten=0.5, unit_length=True)
+
+
+SHAPES = Defaults(
+    network="cnn",
+    perturbation="shapes",
+    families={
+        "edge map": Edges(),
+        "edges": _reduced("edge map"),
+        "smoothed edges": Smoothing("edges"),
+        "patch map": Patches(),
+        "patches": _reduced("patch map"),
+        "smoothed patches": Smoothing("patches"),
+        "patch totals": Texture("patch map"),
+        "texture": _reduced("patch totals"),
+        "colour statistics": Colours(),
+        "colours": _reduced("colour statistics"),
+    },
+    # A handful of labels cannot choose, and most small images are shapes.
+    opinions={
+        "edges": CosineKernel("edges", ridge=0.05),
+        "smoothed edges": CosineKernel("smoothed edges", prior=2, ridge=0.05),
+        "patches": CosineKernel("patches", prior=0.5, ridge=0.05),
+        "smoothed patches": CosineKernel("smoothed patches", ridge=0.05),
+        "texture": CosineKernel("texture", prior=0.15, ridge=0.05),
+        "colours": CosineKernel("colours", prior=0.1, ridge=0.05),
+        "trees on colours": Trees("colour statistics", prior=0.1),
+    },
+    plain_family="edges",
+    # Perturbed images and the pool teach a CNN far more than fixed features can hold.
+    network_weight=0.9,
+    graph_weight=1.0,
+    graph_alpha=0.99,
+    emphasis=15.0,
+    first_kept=0.75,
+    redraws=True,
+    n_rounds=10,
+    initial_steps=200,
+    round_steps=220,
+    rounds_per_update=1,
+    fit_steps=600,
+    vae_steps=300,
+    steps_follow_data=True,
+)
+TEXTURES = replace(
+    SHAPES,
+    network="pooled cnn",
+    perturbation="textures",
+    network_weight=0.5,
+    graph_weight=0.3,
+    graph_alpha=0.9,
+    emphasis=0.0,
+)
+PLACELESS_FAMILIES = ("texture", "colours", "colour statistics")
 
 
 class PixelEncoder(Encoder):
@@ -17,6 +85,21 @@ class PixelEncoder(Encoder):
         self.low = float(sample.min())
         self.span = float(sample.max()) - self.low or 1.0
         self.whole_numbers = sample.dtype.kind != "f" or bool((sample == np.rint(sample)).all())
+        self.is_texture = False
+
+    @staticmethod
+    def accepts(rows: Rows) -> bool:
+        return bool(rows.ndim > 2)
+
+    @property
+    def defaults(self) -> Defaults:
+        return TEXTURES if self.is_texture else SHAPES
+
+    def informed_by(self, family_weights: Mapping[str, float]) -> Self:
+        informed = copy.copy(self)
+        placeless = sum(family_weights.get(name, 0) for name in PLACELESS_FAMILIES)
+        informed.is_texture = bool(placeless > 0.5)
+        return informed
 
     def _encode(self, rows: Rows) -> np.ndarray:
         if rows.shape[1:] != self.row_shape:

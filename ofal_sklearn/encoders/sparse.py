@@ -8,6 +8,8 @@ from torch import Tensor
 from ofal_sklearn.data import limits
 from ofal_sklearn.data.rows import Rows
 from ofal_sklearn.encoders.base import Encoder, cast, widened
+from ofal_sklearn.encoders.defaults import Defaults
+from ofal_sklearn.encoders.embedding import EMBEDDING
 
 N_COMPONENTS = 128
 MAX_COLUMNS_USED = 30_000
@@ -34,6 +36,14 @@ class SparseEncoder(Encoder):
         self.non_negative = bool((matrix.data >= 0).all())
         self.whole_numbers = bool((matrix.data == np.rint(matrix.data)).all())
         self.cells_per_row = max(1, 2 * matrix.nnz // matrix.shape[0])
+
+    @staticmethod
+    def accepts(rows: Rows) -> bool:
+        return bool(sp.issparse(rows) and rows.shape[1] > limits.WIDE_SPARSE_COLUMNS)
+
+    @property
+    def defaults(self) -> Defaults:
+        return EMBEDDING
 
     def _encode(self, rows: Rows) -> np.ndarray:
         if rows.shape[1:] != (self.n_columns,):

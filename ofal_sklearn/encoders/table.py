@@ -1,5 +1,7 @@
 """Tables as people have them: numbers, dates, categories, text and empty cells."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
@@ -8,13 +10,54 @@ from pandas.api import types
 from sklearn.preprocessing import FunctionTransformer
 from torch import Tensor
 
-from ofal_sklearn.data.rows import Rows, dense
+from ofal_sklearn.data.rows import Rows, dense, in_column_order
 from ofal_sklearn.encoders.base import Encoder, cast, widened
 from ofal_sklearn.encoders.columns import CategoryColumn, TextColumn, is_free_text
+from ofal_sklearn.encoders.defaults import Defaults
+from ofal_sklearn.encoders.embedding import EMBEDDING, embedding_columns
 from ofal_sklearn.encoders.numbers import as_numbers, from_numbers, holds_numbers, is_typed
 from ofal_sklearn.encoders.scaling import ColumnScaler
+from ofal_sklearn.opinions.features import ENCODED, Columns, Components, LocalWhitening
+from ofal_sklearn.opinions.graph import DiffusedKernel, Graph
+from ofal_sklearn.opinions.kernel import Kernel
+from ofal_sklearn.opinions.linear import Linear
+from ofal_sklearn.opinions.mixture import Mixture
+from ofal_sklearn.opinions.naive_bayes import NaiveBayes
+from ofal_sklearn.opinions.relevance import RelevanceKernel
+from ofal_sklearn.opinions.trees import Trees
 
 MAX_CODES = 64
+
+TABLE = Defaults(
+    network="mlp",
+    perturbation="swaps",
+    families={"components": Components(), "whitened": LocalWhitening("components")},
+    opinions={
+        "trees": Trees(prior=2),
+        "linear": Linear(),
+        "naive Bayes": NaiveBayes(),
+        "relevance kernel": RelevanceKernel(),
+        "kernel": Kernel("components"),
+        "whitened kernel": Kernel("whitened", stretch=0.7),
+        "diffused kernel": DiffusedKernel("whitened"),
+        "graph": Graph("whitened"),
+        "mixture": Mixture("components"),
+    },
+    plain_family=ENCODED,
+    network_weight=0.4,
+    graph_weight=0.3,
+    graph_alpha=0.95,
+    emphasis=0.0,
+    first_kept=0.6,
+    redraws=False,
+    n_rounds=4,
+    initial_steps=90,
+    round_steps=120,
+    rounds_per_update=1,
+    fit_steps=200,
+    vae_steps=100,
+    steps_follow_data=False,
+)
 
 
 class TableEncoder(Encoder):
@@ -35,7 +78,11 @@ class TableEncoder(Encoder):
                     self.guessed.append(position)
         self.numeric = np.setdiff1d(np.arange(self.n_columns), list(self.others)).astype(int)
         numbers = self._numbers(sample)
-        self.scaler = ColumnScaler(numbers) if len(self.numeric) else FunctionTransformer()
+        numeric_names = self.names and [self.names[at] for at in self.numeric]
+        # Positions among the encoded columns.
+        self.embedded = embedding_columns(numbers[:2_000], numeric_names)
+        one_unit = len(self.embedded) == len(self.numeric)
+        self.scaler = ColumnScaler(numbers, one_unit) if numbers.size else FunctionTransformer()
         self.whole_numbers = ((numbers == np.rint(numbers)) | np.isnan(numbers)).all(0)
         self.codes = {
             int(at): seen
@@ -46,15 +93,37 @@ class TableEncoder(Encoder):
         self.shape = encoded.shape[1:]
         self.low, self.high = encoded.min(0), encoded.max(0)
 
+    @staticmethod
+    def accepts(rows: Rows) -> bool:
+        return bool(rows.ndim == 2)
+
+    @property
+    def defaults(self) -> Defaults:
+        """A table's; an embedding's; or, with text or an embedding beside other columns, both."""
+        is_embedded = self._is_text
+        is_embedded[self.embedded] = True
+        if is_embedded.all() or not is_embedded.any():
+            return EMBEDDING if is_embedded.any() else TABLE
+        plain, embedded = (np.flatnonzero(one).tolist() for one in (~is_embedded, is_embedded))
+        parts = {"columns": (TABLE, plain), "text": (EMBEDDING, embedded)}
+        # The opinions that read every column can weigh the text against the rest within a row.
+        families, opinions = dict(TABLE.families), dict(TABLE.opinions)
+        for part, (kind, positions) in parts.items():
+            names = {name: f"{part}: {name}" for name in kind.families} | {ENCODED: part}
+            families[part] = Columns(positions=positions)
+            for name, family in kind.families.items():
+                families[names[name]] = replace(family, source=names[family.source])
+            for name, opinion in kind.opinions.items():
+                opinions[f"{part}: {name}"] = replace(opinion, features=names[opinion.features])
+        return replace(TABLE, families=families, opinions=opinions)
+
     def _encode(self, rows: Rows) -> np.ndarray:
         if rows.shape[1:] != (self.n_columns,):
             raise ValueError(
                 f"X has rows of shape {rows.shape[1:]}, but the model was fitted on a table of "
                 f"{self.n_columns} columns. Pass the same columns."
             )
-        names = list(rows.columns) if isinstance(rows, pd.DataFrame) else None
-        if names and self.names and names != self.names and set(names) == set(self.names):
-            raise ValueError(f"X has its columns in another order than {self.names}. Reorder them.")
+        rows = in_column_order(self.names, rows)
         parts = [self.scaler.transform(self._numbers(rows))]
         parts += [kind.encode(_column(rows, position)) for position, kind in self.others.items()]
         return np.concatenate(parts, axis=1, dtype=np.float32)
@@ -78,9 +147,13 @@ class TableEncoder(Encoder):
 
     def bounds(self, seeds: Tensor) -> tuple[Tensor, Tensor]:
         low, high = widened(self.low, self.high, seeds)
-        is_text = [False, *(isinstance(kind, TextColumn) for kind in self.others.values())]
-        fixed = torch.from_numpy(np.repeat(is_text, self._widths)).to(seeds.device)
+        fixed = torch.from_numpy(self._is_text).to(seeds.device)
         return torch.where(fixed, seeds, low), torch.where(fixed, seeds, high)
+
+    @property
+    def _is_text(self) -> np.ndarray:
+        is_text = [False, *(isinstance(kind, TextColumn) for kind in self.others.values())]
+        return np.repeat(is_text, self._widths)
 
     @property
     def _widths(self) -> list[int]:

@@ -49,7 +49,7 @@ class Peer(ClassifierMixin, BaseEstimator):
         self.encoding_ = fit_encoder(rows)
         features = self.encoding_.encode(rows).flatten(1).numpy()
         self.pca_ = None
-        if self.encoding_.is_image:
+        if X.ndim > 2:
             self.pca_ = PCA(min(IMAGE_COMPONENTS, *features.shape), random_state=self.random_state)
             features = self.pca_.fit_transform(features)
         self.model_ = clone(self.model)

@@ -24,7 +24,7 @@ from ofal_sklearn.models.perturbations import choose_perturbation, informed_by_l
 from ofal_sklearn.models.readout import Readout, ReadoutLoss, Sampler
 from ofal_sklearn.models.replay import Replay
 from ofal_sklearn.models.training import Source, StepNet, cosine_rates
-from ofal_sklearn.runtime import choose_device, draw_seed, seeded
+from ofal_sklearn.runtime import choose_device, draw_seed, in_float32, seeded
 
 PERTURBATION_SAMPLE = 2_000
 # Scaling that was fitted to fewer rows than this is fitted again when they have doubled.
@@ -36,8 +36,9 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
 
     Parameters
     ----------
-    module : None, {"cnn", "mlp", "paper"}, torch.nn.Module or a function that makes one
-        None picks the compact CNN for images and the MLP for tables. Your own module is copied and
+    module : None, str, torch.nn.Module or a function that makes one
+        Built in are "cnn", "pooled cnn" (for textures), "mlp" and "paper". None picks the one that
+        suits the input. Your own module is copied and
         trained from the weights it has. It gets float32 batches: images as ``(n, c, h, w)`` from 0
         to 1, tables scaled. It returns logits, log-probabilities or the output of a softmax.
     n_passes : int, default=20
@@ -150,7 +151,7 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
     def hidden_features(self, X: Any) -> np.ndarray:
         """What the last dense layer is given for each row, with dropout off."""
         check_is_fitted(self)
-        return self.apply(lambda rows: self.look(rows)[1], X)
+        return self.apply(lambda rows: self.inspect(rows)[1], X)
 
     # What follows works on encoded rows. The rounds and the walk are built on it.
 
@@ -162,13 +163,16 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         self.encoding_ = encoding or fit_encoder(rows, keep_columns=not is_built_in(self.module))
         rng = np.random.default_rng(self.seed_)
         sample = sample_rows(rows, PERTURBATION_SAMPLE, rng, self.encoding_.width)
-        with seeded(self.seed_):
+        defaults = self.encoding_.defaults
+        with seeded(self.seed_), in_float32():
             self.perturbation_ = choose_perturbation(
-                self.perturbation, self.encoding_.encode(sample)
+                self.perturbation, defaults.perturbation, self.encoding_.encode(sample)
             )
-        device = choose_device(self.device)
-        with seeded(self.seed_):
-            module = build_network(self.module, self.encoding_.shape, len(classes)).to(device)
+        with seeded(self.seed_), in_float32():
+            design = defaults.network if self.module is None else self.module
+            module = build_network(design, self.encoding_.shape, len(classes))
+            device = choose_device(self.device, module)
+            module = module.to(device)
             example = torch.zeros((2, *self.encoding_.shape), device=device)
             self.readout_ = Readout.of(module, example, classes)
         found = survey(module, example[0])
@@ -183,10 +187,10 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
     def follow_settings(self) -> None:
         """Let a trained network take on a changed ``device`` or ``perturbation``."""
         self.net_ = StepNet.around(
-            self.net_.module_, self.net_.criterion_, choose_device(self.device)
+            self.net_.module_, self.net_.criterion_, choose_device(self.device, self.net_.module_)
         )
         if self.perturbation != "auto":
-            self.perturbation_ = choose_perturbation(self.perturbation, torch.empty(0))
+            self.perturbation_ = choose_perturbation(self.perturbation, "", torch.empty(0))
 
     def fork(self) -> "MCDropoutClassifier":
         """A copy that can train on while this one stays as it is."""
@@ -246,7 +250,7 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         module = for_inference(self.net_.module_)
         return self.readout_(torch.cat([module(part.to(device)) for part in parts]))
 
-    def look(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
+    def inspect(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
         """Probabilities and hidden features from the same pass."""
         dense = [layer for layer in self.net_.module_.modules() if isinstance(layer, nn.Linear)]
         seen: list[Tensor] = []
@@ -266,7 +270,7 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
     def sampler(self, n_passes: int | None = None) -> Sampler:
         """A differentiable function from encoded rows to their draws."""
         check_count("n_passes", self.n_passes)
-        row = torch.zeros(self.encoding_.shape, device=self.net_.device)
+        row = torch.zeros(self.encoding_.shape, dtype=torch.float32, device=self.net_.device)
         draws = DropoutDraws(
             for_inference(self.net_.module_), row, n_passes or self.n_passes, self.seed_
         )
@@ -313,7 +317,7 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
     def _n_steps(self, n_rows: int) -> int:
         if self.n_steps != "auto":
             return int(self.n_steps)
-        fewest = 600 if self.encoding_.is_image else 200
+        fewest = self.encoding_.defaults.fit_steps
         return int(np.clip(20 * n_rows // self.batch_size, fewest, 10_000))
 
     def _peak_rate(self) -> float:

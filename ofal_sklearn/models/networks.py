@@ -33,6 +33,13 @@ def compact_cnn(shape: tuple[int, ...], n_classes: int) -> nn.Sequential:
     return nn.Sequential(*layers, *_dense_head(channels * height * width, n_classes, 0.1, 0.3))
 
 
+def pooled_cnn(shape: tuple[int, ...], n_classes: int) -> nn.Sequential:
+    """The compact CNN, averaged over the image: for classes that are a colour or a texture."""
+    convolutions = list(compact_cnn(shape, n_classes))[: -len(_dense_head(1, 1, 0, 0))]
+    head = _dense_head(cast(nn.BatchNorm2d, convolutions[-2]).num_features, n_classes, 0.1, 0.3)
+    return nn.Sequential(*convolutions, nn.AdaptiveAvgPool2d(1), *head)
+
+
 def paper_cnn(shape: tuple[int, ...], n_classes: int) -> nn.Sequential:
     """The network of the paper's figure 9, in the usual sizes, which the paper leaves out."""
     channels, height, width = shape
@@ -69,7 +76,7 @@ def mlp(shape: tuple[int, ...], n_classes: int) -> nn.Sequential:
     )
 
 
-NETWORKS = {"cnn": compact_cnn, "paper": paper_cnn, "mlp": mlp}
+NETWORKS = {"cnn": compact_cnn, "pooled cnn": pooled_cnn, "paper": paper_cnn, "mlp": mlp}
 
 
 def is_built_in(module: Any) -> bool:
@@ -83,7 +90,7 @@ def build_network(module: Any, shape: tuple[int, ...], n_classes: int) -> nn.Mod
         return copy.deepcopy(module).float()
     if callable(module):
         return module().float()
-    name = module if module is not None else "cnn" if len(shape) == 3 else "mlp"
+    name = module
     check_choice("module", name, NETWORKS, "None, or your own torch.nn.Module")
     if name != "mlp" and len(shape) != 3:
         raise ValueError(

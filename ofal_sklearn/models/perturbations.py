@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.ensemble import ExtraTreesClassifier
 from torch import Tensor
 from torch.nn import functional
 
 from ofal_sklearn.data.checks import check_choice
+from ofal_sklearn.opinions.base import TrainingSet
 from ofal_sklearn.opinions.neighbours import nearest_neighbours
+from ofal_sklearn.opinions.trees import Trees
 
 Perturbation = Callable[[Tensor], Tensor]
 
@@ -19,6 +20,8 @@ Perturbation = Callable[[Tensor], Tensor]
 MIRROR_RATIO = 1.25
 WARP_POINTS = 4
 MAX_TREE_ROWS = 2_000
+# In units of the distance to the nearest row.
+EMBEDDING_NOISE = 1.0
 
 
 @dataclass
@@ -98,23 +101,35 @@ class TablePerturbation:
     importance: Any = 1.0
 
     def __call__(self, rows: Tensor) -> Tensor:
-        chance = rows.new_tensor(np.minimum(0.6, self.swap / (self.importance + 1e-6)))
-        others = rows[torch.randperm(len(rows), device=rows.device)]
-        swapped = torch.where(torch.rand_like(rows) < chance, others, rows)
-        return swapped + self.noise * torch.randn_like(rows)
+        if self.swap:
+            chance = rows.new_tensor(np.minimum(0.6, self.swap / (self.importance + 1e-6)))
+            others = rows[torch.randperm(len(rows), device=rows.device)]
+            rows = torch.where(torch.rand_like(rows) < chance, others, rows)
+        return rows + self.noise * torch.randn_like(rows)
 
 
-def choose_perturbation(setting: Any, sample: Tensor) -> Perturbation | None:
-    """What a ``perturbation`` parameter stands for, given a sample of encoded rows."""
+def choose_perturbation(setting: Any, kind: str, sample: Tensor) -> Perturbation | None:
+    """What a ``perturbation`` parameter stands for, where "auto" is the ``kind``."""
     if setting is None or setting is False:
         return None
     if callable(setting):
         return setting
     check_choice("perturbation", setting, ["auto"], "None, or a function of a batch of rows")
-    if sample.ndim == 2:
-        # Swap about as much as sets a row apart from its nearest neighbour.
-        # Among a handful of rows, the nearest is of another class and says nothing.
-        return TablePerturbation(swap=min(0.4, _gap(sample, sample) / 2, len(sample) / 100))
+    return PERTURBATIONS[kind](sample)
+
+
+def _for_table(sample: Tensor) -> Perturbation:
+    # Swap about as much as sets a row apart from its nearest neighbour.
+    # Among a handful of rows, the nearest is of another class and says nothing.
+    return TablePerturbation(swap=min(0.4, _gap(sample, sample) / 2, len(sample) / 100))
+
+
+def _for_embedding(sample: Tensor) -> Perturbation:
+    # No single column means anything, so the noise is the same in every direction.
+    return TablePerturbation(swap=0.0, noise=EMBEDDING_NOISE * _gap(sample, sample) ** 0.5)
+
+
+def _for_shapes(sample: Tensor) -> Perturbation:
     side = min(16, *sample.shape[2:])
     small = functional.adaptive_avg_pool2d(sample, side) if max(sample.shape[2:]) > 32 else sample
     if _gap(small.flip(3), small) > MIRROR_RATIO**2 * _gap(small, small):
@@ -124,25 +139,30 @@ def choose_perturbation(setting: Any, sample: Tensor) -> Perturbation | None:
     return ImagePerturbation(affine=0.4, warp=0.5, brightness=0.3, cutout=0.4)
 
 
+def _for_textures(sample: Tensor) -> Perturbation:
+    # They may lie anywhere, and their brightness may be the class.
+    return ImagePerturbation(affine=1.5, warp=0.5)
+
+
+PERTURBATIONS = {
+    "swaps": _for_table,
+    "noise": _for_embedding,
+    "shapes": _for_shapes,
+    "textures": _for_textures,
+}
+
+
 def informed_by_labels(
     perturbation: Perturbation | None, encoded: Tensor, labels: np.ndarray, seed: int
 ) -> Perturbation | None:
-    """A table's perturbation, told which columns matter. Any other stays as it is."""
-    if not isinstance(perturbation, TablePerturbation):
+    """Swaps that are told which columns matter. Any other perturbation stays as it is."""
+    if not isinstance(perturbation, TablePerturbation) or not perturbation.swap:
         return perturbation
-    return replace(perturbation, importance=fit_trees(encoded, labels, seed)[1])
-
-
-def fit_trees(
-    encoded: Tensor, labels: np.ndarray, seed: int
-) -> tuple[ExtraTreesClassifier, np.ndarray]:
-    """Extra trees on labelled rows, and each column's importance, with a mean of 1."""
-    drawn = min(1.0, MAX_TREE_ROWS / len(labels))
-    trees = ExtraTreesClassifier(
-        100, bootstrap=drawn < 1, max_samples=drawn if drawn < 1 else None, random_state=seed
-    )
-    importance = trees.fit(encoded.numpy(force=True), labels).feature_importances_
-    return trees, importance * len(importance) if importance.any() else np.ones_like(importance)
+    rows = encoded.numpy(force=True)
+    classes, codes = np.unique(labels, return_inverse=True)
+    data = TrainingSet(rows, codes, np.ones(len(codes)), len(classes), rows[:0], seed)
+    sample = np.random.default_rng(seed).permutation(len(data))[:MAX_TREE_ROWS]
+    return replace(perturbation, importance=Trees().fit(data[sample]).importance)
 
 
 def _gap(queries: Tensor, sample: Tensor) -> float:

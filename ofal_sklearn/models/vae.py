@@ -110,7 +110,7 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowsEstimator):
         n_steps = auto_steps if self.n_steps == "auto" else int(self.n_steps)
         self.n_steps_ = 0 if came_trained else n_steps
         variance = float(inputs.var(0, correction=0).mean()) or 1.0
-        criterion = NegativeELBO(self.module is None and self.encoding_.is_image, variance)
+        criterion = NegativeELBO(self.module is None and len(self.encoding_.shape) == 3, variance)
         self.net_ = StepNet.around(module, criterion, choose_device(self.device, module))
         if self.n_steps_:
             self._train(inputs, seed)

@@ -32,12 +32,20 @@ from ofal_sklearn.models.any_estimator import (
 from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.models.vae import VAE
 from ofal_sklearn.oracle_free.augmentation import Augmentation, grow
-from ofal_sklearn.oracle_free.seeds import Guesses, find_seeds
+from ofal_sklearn.oracle_free.seeds import find_seeds
 from ofal_sklearn.oracle_free.walk import WalkSettings
 from ofal_sklearn.oracle_free.walker import Walker, Walks
 from ofal_sklearn.runtime import draw_seed
 
 CLUSTERED_ROWS = 5_000
+# What "auto" stands for here. The rounds of OFALClassifier have values of their own.
+USUAL = {
+    "n_per_class": 20,
+    "step_size": 0.3,
+    "max_steps": 20,
+    "keep_unfinished": False,
+    "max_tries": 10,
+}
 
 
 class OFALAugmenter(RowsEstimator):
@@ -49,6 +57,7 @@ class OFALAugmenter(RowsEstimator):
     changed; unfitted ones are cloned and fitted.
 
     It adds rows, so it cannot be a step of a ``Pipeline``. Use :class:`OFALClassifier` there.
+    As its ``augmenter``, a setting that is left at "auto" gets the value tuned for the rounds.
 
     Parameters
     ----------
@@ -64,11 +73,13 @@ class OFALAugmenter(RowsEstimator):
         A walk stops when the seed's label leads the next class by less than this.
     alpha : float, default=1.0
         The weight of the distance from the start, against the uncertainty.
-    n_per_class : int, default=20
-        Seeds for each class. Twice as many rows come back.
-    step_size : float, default=0.3
-        The length of a step. One that crosses the boundary is halved, up to three times.
-    max_steps : int, default=20
+    n_per_class : int or "auto", default="auto"
+        Seeds for each class; "auto" is 20. Twice as many rows come back.
+    step_size : float or "auto", default="auto"
+        The length of a step; "auto" is 0.3. One that crosses the boundary is halved, up to three
+        times.
+    max_steps : int or "auto", default="auto"
+        "auto" is 20.
     distance : {"mse", "euclidean"} or callable, default="mse"
         A callable maps two tensors of latents, ``(z, z0)``, to one distance a row.
     decoding : {"residual", "plain"}, default="residual"
@@ -77,10 +88,10 @@ class OFALAugmenter(RowsEstimator):
     log_uncertainty : bool, default=True
         Climb the logarithm of the uncertainty. Around a very confident row the uncertainty itself
         is so flat that the distance term pulls the walk straight back.
-    keep_unfinished : bool, default=False
-        Also return walks that did not reach the stop margin.
-    max_tries : int, default=10
-        Seeds tried for each place before its class is reported short.
+    keep_unfinished : bool or "auto", default="auto"
+        Also return walks that did not reach the stop margin; "auto" does not.
+    max_tries : int or "auto", default="auto"
+        Seeds tried for each place before its class is reported short; "auto" is 10.
     n_passes : int, optional
         Dropout passes at each step. By default the estimator's own number.
     n_clusters : int, default=10
@@ -106,15 +117,15 @@ class OFALAugmenter(RowsEstimator):
         confidence: float | str = "auto",
         stop_margin: float = 0.4,
         alpha: float = 1.0,
-        n_per_class: int = 20,
+        n_per_class: int | str = "auto",
         *,
-        step_size: float = 0.3,
-        max_steps: int = 20,
+        step_size: float | str = "auto",
+        max_steps: int | str = "auto",
         distance: Any = "mse",
         decoding: str = "residual",
         log_uncertainty: bool = True,
-        keep_unfinished: bool = False,
-        max_tries: int = 10,
+        keep_unfinished: bool | str = "auto",
+        max_tries: int | str = "auto",
         n_passes: int | None = None,
         n_clusters: int = 10,
         unlabelled: Any = -1,
@@ -151,7 +162,7 @@ class OFALAugmenter(RowsEstimator):
             self.estimator_ = self._learn_clusters(rows, seed)
         else:
             self.estimator_, self.label_source_ = self._classifier(rows, y, seed)
-            self.prepare(self.estimator_, rows, seed)
+            self._prepare(self.estimator_, rows, seed)
         self.classes_ = classes_of(self.estimator_, take(rows, slice(1)))
         return self
 
@@ -179,19 +190,22 @@ class OFALAugmenter(RowsEstimator):
                 f"Pass labels among {self.classes_.tolist()}."
             )
         rng = np.random.default_rng(self.seed_)
-        walks = self.walker(self.estimator_, rows).walk(rows, codes, rng, return_paths)
+        walks = self._walker(rows).walk(rows, codes, rng, return_paths)
         return replace(walks, rows=in_container_of(X, walks.rows))
 
-    # The rounds drive the following steps themselves, with a classifier that keeps changing.
+    def select(self, X: Any) -> Augmentation:
+        """Choose seeds among the rows of ``X`` as :meth:`transform` does, and walk none."""
+        return self._augment(X, None, walks=False)
 
-    def prepare(self, estimator: Any, rows: Rows, seed: int) -> None:
+    def _prepare(self, estimator: Any, rows: Rows, seed: int) -> None:
         """Get the space of the walk ready: fit the VAE on ``rows``, unless it is fitted."""
         self.seed_ = seed
         network = unfrozen(estimator)
         is_ours = isinstance(network, MCDropoutClassifier)
         if self.vae is not None and self.vae is not False and is_fitted(self.vae):
             self.vae_ = unfrozen(self.vae)
-            self.vae_.check_fits(rows)
+            if not (is_ours and self.vae_.encoding_ is network.encoding_):
+                self.vae_.check_fits(rows)
             self.encoding_ = self.vae_.encoding_
             return
         self.encoding_ = network.encoding_ if is_ours else fit_encoder(rows)
@@ -203,48 +217,23 @@ class OFALAugmenter(RowsEstimator):
                 vae.device = network.net_.device if is_ours else "cpu"
             self.vae_ = vae.fit_with(self.encoding_, rows)
 
-    def walker(self, estimator: Any, rows: Rows, **changes: Any) -> Walker:
-        """A walker for rows like ``rows``, with this augmenter's settings but for ``changes``."""
-        settings = replace(self._walk_settings(), **changes)
-        example = take(rows, slice(1))
-        return Walker(estimator, self.vae_, self.encoding_, settings, example, self.n_passes)
-
-    def find_seeds(
-        self, estimator: Any, pool: Rows, free: np.ndarray, n_classes: int, rng: np.random.Generator
-    ) -> Guesses:
-        """The rows among ``free`` that pass ``confidence``, in the order to try them."""
-        wanted = np.full(n_classes, self.n_per_class * self.max_tries)
-        return find_seeds(estimator, pool, free, self.confidence, wanted, rng)
-
-    def grow(
-        self,
-        walker: Walker | None,
-        pool: Rows,
-        seeds: Guesses,
-        classes: np.ndarray,
-        rng: np.random.Generator,
-        in_proportion: bool = False,
-    ) -> Augmentation:
-        """Walk ``seeds`` until each class has ``n_per_class``, or its part of as many in all."""
-        places = np.full(len(classes), self.n_per_class)
-        if in_proportion and len(seeds):
-            shares = np.bincount(seeds.codes, minlength=len(classes)) / len(seeds)
-            places = np.ceil(shares * places.sum()).astype(int)
-        return grow(walker, pool, seeds, classes, places, self.max_tries, self.keep_unfinished, rng)
+    def _walker(self, rows: Rows) -> Walker:
+        example, settings = take(rows, slice(1)), self._walk_settings()
+        return Walker(self.estimator_, self.vae_, self.encoding_, settings, example, self.n_passes)
 
     def check_settings(self) -> None:
         """Refuse a wrong setting before any training."""
         self._walk_settings()
         check_range("confidence", self.confidence, 0, 1, auto=True)
-        check_count("n_per_class", self.n_per_class)
-        check_count("max_tries", self.max_tries)
+        check_count("n_per_class", self.n_per_class, auto=True)
+        check_count("max_tries", self.max_tries, auto=True)
         check_count("n_clusters", self.n_clusters)
         if self.n_passes is not None:
             check_count("n_passes", self.n_passes)
         if not (self.vae is None or self.vae is False or isinstance(unfrozen(self.vae), VAE)):
             raise ValueError(f"vae={self.vae!r} is not valid. Pass a VAE, None or False.")
 
-    def _augment(self, X: Any, y: Any) -> Augmentation:
+    def _augment(self, X: Any, y: Any, walks: bool = True) -> Augmentation:
         check_is_fitted(self)
         self.check_settings()
         rows = self._read(X)
@@ -253,11 +242,14 @@ class OFALAugmenter(RowsEstimator):
         if y is not None:
             is_labelled, labels = read_partial_labels(y, count(rows), self.unlabelled)
             free, user_labels = (free, labels) if is_labelled.all() else (free[~is_labelled], None)
-        seeds = self.find_seeds(self.estimator_, rows, free, len(self.classes_), rng)
+        places = np.full(len(self.classes_), self._setting("n_per_class"))
+        max_tries = self._setting("max_tries")
+        seeds = find_seeds(self.estimator_, rows, free, self.confidence, places * max_tries, rng)
         if user_labels is not None:
             merge_labels(self.classes_, user_labels, "y, beside the model's classes,")
             seeds = seeds[self.classes_[seeds.codes] == user_labels[seeds.positions]]
-        result = self.grow(self.walker(self.estimator_, rows), rows, seeds, self.classes_, rng)
+        walker, keeps = self._walker(rows) if walks else None, self._setting("keep_unfinished")
+        result = grow(walker, rows, seeds, self.classes_, places, max_tries, keeps, rng)
         return replace(result, X=in_container_of(X, result.X))
 
     def _classifier(self, rows: Rows, y: Any, seed: int) -> tuple[Any, str]:
@@ -293,7 +285,7 @@ class OFALAugmenter(RowsEstimator):
             UserWarning,
             stacklevel=4,
         )
-        self.prepare(None, rows, seed)
+        self._prepare(None, rows, seed)
         sample = sample_rows(rows, CLUSTERED_ROWS, np.random.default_rng(seed))
         points = (
             self.vae_.transform(sample) if self.vae_ else self.encoding_.encode(sample).flatten(1)
@@ -307,7 +299,11 @@ class OFALAugmenter(RowsEstimator):
         return classifier.partial_fit(sample, names)
 
     def _walk_settings(self) -> WalkSettings:
-        return WalkSettings(**{f.name: getattr(self, f.name) for f in fields(WalkSettings)})
+        return WalkSettings(**{f.name: self._setting(f.name) for f in fields(WalkSettings)})
+
+    def _setting(self, name: str) -> Any:
+        value = getattr(self, name)
+        return USUAL[name] if name in USUAL and value == "auto" else value
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")

@@ -13,21 +13,23 @@ from sklearn.utils.validation import check_is_fitted
 from ofal_sklearn.data.checks import check_count
 from ofal_sklearn.data.inputs import RowsEstimator
 from ofal_sklearn.data.labels import read_partial_labels, read_scored, require_two_classes
-from ofal_sklearn.data.rows import Rows, count, map_chunks, take
+from ofal_sklearn.data.rows import count, take
 from ofal_sklearn.data.transaction import all_or_nothing
 from ofal_sklearn.models.classifier import MCDropoutClassifier
-from ofal_sklearn.oracle_free.examples import Examples, Material
+from ofal_sklearn.oracle_free.examples import Examples, TrainingData
 from ofal_sklearn.oracle_free.parts import own_augmenter, own_estimator
-from ofal_sklearn.oracle_free.recipe import Recipe, paper_settings
-from ofal_sklearn.oracle_free.rounds import Rounds
+from ofal_sklearn.oracle_free.rounds import planned, run_rounds
+from ofal_sklearn.oracle_free.settings import Settings, paper_settings
+from ofal_sklearn.oracle_free.state import State, begin, with_labels
 from ofal_sklearn.runtime import draw_seed
 
 
 class OFALClassifier(ClassifierMixin, RowsEstimator):
     """Learn from a few labelled rows and many unlabelled ones, with no oracle.
 
-    It trains on the labels. Then, round after round, it labels the rows that it is surest of, walks
-    some of them toward its own doubt, and trains further on all three kinds of row.
+    It fits several cheap opinions and weighs them on held-out labels. Each round, their blend
+    labels the pool, some of those rows are walked toward a network's uncertainty, and the network
+    trains on all three kinds of row. It predicts with the network and the blend together.
 
     Parameters
     ----------
@@ -35,26 +37,35 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
         None is a default :class:`MCDropoutClassifier`. It is cloned; to go on from a fitted model,
         wrap it in :class:`sklearn.frozen.FrozenEstimator`, and a copy is trained.
     augmenter : OFALAugmenter, optional
-        The settings of the walk and its VAE. Its ``estimator`` is not used.
+        The settings of the walk and its VAE. Its ``estimator`` is not used, and what it leaves at
+        "auto" keeps the value tuned for the rounds.
     n_rounds, initial_steps, round_steps : int or "auto"
-        The number of rounds, and of training steps before and in them. "auto" depends on whether
-        the rows are images and on the number of labels.
+        The number of rounds, and of training steps before and in them. "auto" depends on the
+        kind of input and on the number of labels.
     pseudo_labels : {"fresh", "frozen"}, default="fresh"
-        Fresh labels are made anew each round from the model and a neighbour graph, for a growing
+        Fresh labels are made anew each round by the model and the opinions, for a growing
         part of each class. Frozen ones are the paper's: the augmenter's seeds and their walks join
-        a growing training set, and each round has a learning-rate schedule of its own.
+        a growing training set, and each round has a learning-rate schedule of its own. There
+        are then no opinions.
     use_pool : bool, default=True
-        False is the control: the same network, steps, schedule and perturbation on the labels.
+        False is the control: the same network, steps and perturbation on the labels, and the
+        opinions that need no pool. Scaling and features are still fitted on all rows.
     walk : bool, default=True
-        False trains on pseudo-labels without generated rows.
+        False puts more pseudo-labelled rows in the place of generated ones.
+    opinions : "auto", None or dict, default="auto"
+        "auto" is those that suit the kind of input. A dict from name to ``Opinion`` adds to them,
+        or takes one away with None. None leaves ``estimator`` to predict alone.
     perturbation : "auto", None or callable, default="auto"
         Anything but "auto" replaces that of the :class:`MCDropoutClassifier`.
     class_shares : "auto", "labels" or dict, default="auto"
         The share of each class in the pool. "auto" estimates them, and trusts the labels' own
         shares as far as those could be a fair sample. A dict maps each class to its share.
+    class_weight : None, "balanced" or dict, default=None
+        How much an error on each class costs. "balanced" makes all classes count alike, whatever
+        their shares. It scales the probabilities, so they are no longer calibrated.
     label_smoothing : float, default=0.1
     working_set : int, default=6000
-        Pool rows looked at in a round, drawn anew each time. It bounds time and memory.
+        Pool rows looked at in a round. It bounds time and memory.
     patience : int, default=4
         With validation data, stop after this many rounds in a row below the best.
     unlabelled : default=-1
@@ -69,7 +80,12 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
     estimator_ : classifier
-        The trained model.
+        The trained network, or the model that took its place.
+    opinions_ : DataFrame
+        A row for it and for each opinion: ``accuracy`` and ``brier`` score on ``n_held_out`` labels
+        that it had not been taught, and its ``weight`` in a prediction.
+    held_out_proba_ : ndarray of shape (n_labels, n_classes) or None
+        For each labelled row, the probabilities of models that were not taught its label.
     transduction_ : ndarray of shape (n_rows,)
         A label for each training row: the user's where there was one, else the model's.
     history_ : DataFrame
@@ -94,6 +110,8 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
         walk: bool = True,
         perturbation: Any = "auto",
         class_shares: Any = "auto",
+        class_weight: Any = None,
+        opinions: Any = "auto",
         label_smoothing: float = 0.1,
         working_set: int = 6_000,
         patience: int = 4,
@@ -112,6 +130,8 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
         self.walk = walk
         self.perturbation = perturbation
         self.class_shares = class_shares
+        self.class_weight = class_weight
+        self.opinions = opinions
         self.label_smoothing = label_smoothing
         self.working_set = working_set
         self.patience = patience
@@ -137,17 +157,24 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
         X_val: Any = None,
         y_val: Any = None,
         after_round: Callable[[Any], None] | None = None,
+        sample_weight: Any = None,
     ) -> "OFALClassifier":
         """Train on all rows of ``X``; ``y`` is ``unlabelled``, None or NaN where unknown.
 
         With ``X_val`` and ``y_val``, the round that scores best on them is kept, and training stops
-        once ``patience`` rounds in a row have scored lower. ``after_round`` is given the model
-        after each round, to watch training without steering it.
+        once ``patience`` rounds in a row have scored lower. ``after_round`` is given the estimator
+        after each round, to watch training without steering it. ``sample_weight`` has a weight for
+        each row, of which only the labelled rows' count; a label that weighs 0 is no label.
         """
-        recipe, seed = Recipe.of(self), draw_seed(self.random_state)
+        settings, seed = Settings.of(self), draw_seed(self.random_state)
         check_count("patience", self.patience)
         rows = self._read(X, reset=True)
         is_labelled, labels = read_partial_labels(y, count(rows), self.unlabelled)
+        weights = None
+        if sample_weight is not None:
+            weights = _read_weights(sample_weight, is_labelled)
+            is_labelled[is_labelled], labels = weights > 0, labels[weights > 0]
+            weights = weights[weights > 0] / weights[weights > 0].mean()
         require_two_classes(labels, is_labelled, self.unlabelled)
         validation = None
         if X_val is not None or y_val is not None:
@@ -155,34 +182,39 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
             at, truth = read_scored(y_val, count(held_out), self.unlabelled, labels, "y_val")
             validation = Examples(take(held_out, at), truth)
         labelled = Examples(take(rows, np.flatnonzero(is_labelled)), labels)
-        material = Material(labelled, rows, np.flatnonzero(~is_labelled))
+        data = TrainingData(labelled, rows, np.flatnonzero(~is_labelled), weights)
 
         estimator = own_estimator(
             self.estimator, seed, perturbation=self.perturbation, device=self.device
         )
-        rounds = Rounds(estimator, own_augmenter(self.augmenter), recipe, material, seed)
-        rounds.plan(material)
-        watch = None if after_round is None else lambda: after_round(rounds.student.estimator)
-        rounds.run(material, validation, self.patience, watch, self.verbose)
+        state = begin(estimator, own_augmenter(self.augmenter), data, seed)
+        state = planned(
+            with_labels(state, data, settings, keeps_classes=True), data, settings, None
+        )
+        state, self.history_ = self._train(state, data, settings, validation, after_round)
 
-        self.estimator_, self.classes_ = rounds.student.estimator, rounds.student.classes
+        self.predictor_, self.estimator_, self.classes_ = (
+            state.predictor,
+            state.estimator,
+            state.classes,
+        )
         if isinstance(self.estimator_, MCDropoutClassifier):
-            self.estimator_.remember(self.estimator_.encoding_.encode(labelled.rows), labels)
-        self.history_ = pd.DataFrame(rounds.history)
-        self.seeds_, self.generated_ = rounds.holdings.seeds, rounds.holdings.generated
-        self.transduction_ = self._predict(rows) if len(material.free) else labels.copy()
+            self.estimator_.remember(state.encoder.encode(labelled.rows), labels)
+        self.opinions_, self.held_out_proba_ = state.opinions, state.held_out
+        self.seeds_, self.generated_ = state.pairs.seeds, state.pairs.generated
+        self.transduction_ = self.predictor_.predict(rows) if len(data.free) else labels.copy()
         self.transduction_[is_labelled] = labels
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row."""
         check_is_fitted(self)
-        return self._predict(self._read(X))
+        return self.predictor_.predict(self._read(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Class probabilities of shape ``(n_rows, n_classes)``."""
         check_is_fitted(self)
-        return map_chunks(self.estimator_.predict_proba, self._read(X))
+        return self.predictor_.predict_proba(self._read(X))
 
     @available_if(lambda self: self.estimator is None or hasattr(self.estimator, "sample_proba"))
     def sample_proba(self, X: Any) -> np.ndarray:
@@ -196,10 +228,48 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
         rows = self._read(X)
         at, truth = read_scored(y, count(rows), self.unlabelled, self.classes_, "y")
         weights = None if sample_weight is None else np.asarray(sample_weight)[at]
-        return float(accuracy_score(truth, self._predict(take(rows, at)), sample_weight=weights))
+        predicted = self.predictor_.predict(take(rows, at))
+        return float(accuracy_score(truth, predicted, sample_weight=weights))
 
-    def _predict(self, rows: Rows) -> np.ndarray:
-        return map_chunks(self.estimator_.predict, rows)
+    def _train(
+        self,
+        state: State,
+        data: TrainingData,
+        settings: Settings,
+        validation: Examples | None,
+        after_round: Callable[[Any], None] | None,
+    ) -> tuple[State, pd.DataFrame]:
+        """The last state, or with ``validation`` the best one, and the history of all rounds."""
+        best, n_worse = state, 0
+        scores: list[float] = []
+        for latest in run_rounds(state, data, settings, self.verbose):
+            if after_round is not None:
+                after_round(latest.estimator)
+            if validation is not None:
+                predicted = latest.predictor.predict(validation.rows)
+                scores.append(float(np.mean(predicted == validation.labels)))
+                n_worse = 0 if scores[-1] >= max(scores) else n_worse + 1
+            best = best if n_worse else latest
+            if n_worse >= self.patience:
+                break
+        history = pd.DataFrame(list(latest.history))
+        return best, history.assign(validation_score=scores) if scores else history
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "transduction_")
+
+
+def _read_weights(sample_weight: Any, is_labelled: np.ndarray) -> np.ndarray:
+    """The weights of the labelled rows."""
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.shape != is_labelled.shape:
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}, but X has {len(is_labelled)} rows. Pass one "
+            "weight a row."
+        )
+    weights = weights[is_labelled]
+    if not (np.isfinite(weights) & (weights >= 0)).all() or (len(weights) and not weights.any()):
+        raise ValueError(
+            "sample_weight must be finite and at least 0 on the labelled rows, and not all zero."
+        )
+    return weights

@@ -3,80 +3,135 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
-from torch.nn import functional
 
-from ofal_sklearn.data.rows import Rows, affordable, join, sample_positions
-from ofal_sklearn.oracle_free.beliefs import image_belief, table_belief
-from ofal_sklearn.oracle_free.examples import Examples, Targets
-from ofal_sklearn.oracle_free.recipe import Recipe
+from ofal_sklearn.data.rows import Rows, join, take
+from ofal_sklearn.encoders.base import fingerprints
+from ofal_sklearn.models.classifier import MCDropoutClassifier
+from ofal_sklearn.opinions.graph import neighbour_graph, spread
+from ofal_sklearn.oracle_free.examples import Targets, TrainingData
+from ofal_sklearn.oracle_free.predictor import normalised
 from ofal_sklearn.oracle_free.seeds import Guesses
+from ofal_sklearn.oracle_free.settings import Settings
 from ofal_sklearn.oracle_free.shares import class_shares, match_shares
-from ofal_sklearn.oracle_free.students import Student
+from ofal_sklearn.oracle_free.state import State
 
-# Until this part is kept, a network's features of a table are worse than the columns themselves.
-EARLY_KEPT = 0.7
-EMPHASIS = 15
+# With this many labels a class, classifiers of single rows have caught up with the graph.
+LABELS_TO_HALVE_GRAPH = 100
+# The network's own guesses are at most this part of what it is taught, lest it repeat its mistakes.
+MAX_OWN_WEIGHT = 0.9
 
 
 @dataclass
-class PseudoLabels:
-    """The ``guesses`` that were kept, and for images their soft ``targets``."""
+class WorkingSet:
+    """Some labelled rows and then unlabelled ones, with all that no round changes about them."""
 
-    guesses: Guesses
-    targets: Targets | None
+    labelled: Targets
+    rows: Rows
+    encoded: Tensor
+    by_opinions: np.ndarray | None
+    features: np.ndarray
+
+    @classmethod
+    def drawn(
+        cls,
+        state: State,
+        data: TrainingData,
+        labelled: Targets,
+        size: int,
+        rng: np.random.Generator,
+    ) -> "WorkingSet":
+        rows = data.unlabelled(size, rng, state.encoder.width)
+        encoded = state.encoder.encode(rows)
+        # A pool that the caller holds may still contain rows that were taught.
+        keys, taught = (fingerprints(one.numpy()) for one in (encoded, labelled.encoded))
+        new = np.flatnonzero(~np.isin(keys, taught))
+        labelled = labelled[data.some_labelled(size, rng, state.encoder.width)]
+        encoded = torch.cat([labelled.encoded, encoded[new]])
+        rows = join([labelled.rows, take(rows, new)])
+        return cls(labelled, rows, encoded, *state.predictor.by_opinions(encoded))
 
 
-def guess_labels(
-    student: Student,
-    labelled: Examples,
-    rows: Rows,
-    kept: float,
-    recipe: Recipe,
-    sample_labels: np.ndarray,
-    rng: np.random.Generator,
-) -> PseudoLabels:
-    """Labels for the surest ``kept`` part of each class among ``rows``.
+def label_pool(
+    state: State, working: WorkingSet, kept: float, settings: Settings, first_labels: np.ndarray
+) -> Targets:
+    """Soft labels for the surest ``kept`` part of each class among the unlabelled rows.
 
-    ``sample_labels`` are the labels that no query chose, which may tell the classes' shares.
+    ``first_labels`` are those that no query chose, which may tell the classes' shares.
     """
-    room = affordable(labelled.rows, recipe.working_set, student.encoding.width)
-    labelled = labelled[sample_positions(np.arange(len(labelled)), room, rng)]
-    codes = np.searchsorted(student.classes, labelled.labels)
-    encoded, proba, hidden = _look(student, join([labelled.rows, rows]), recipe.label_smoothing)
-    is_image, n_classes = student.encoding.is_image, len(student.classes)
-    if is_image:
-        belief = image_belief(encoded, codes, proba, hidden)
-    else:
-        features = None if kept < EARLY_KEPT else hidden
-        belief = table_belief(encoded, codes, proba, features, int(rng.integers(2**31)))
-    by_all, by_model = (p[len(codes) :].numpy(force=True).astype(float) for p in (belief, proba))
+    n_labels, n_classes = working.labelled.proba.shape
+    if len(working.encoded) == n_labels:
+        return working.labelled[:0]
+    by_estimator, hidden = state.predictor.by_estimator(working.rows, working.encoded)
+    belief = _belief(state, working, by_estimator, hidden)[n_labels:]
+    by_estimator = by_estimator[n_labels:]
 
-    votes = np.bincount(by_all.argmax(1), minlength=n_classes) / len(by_all)
-    # Where classes overlap, as a table's often do, votes alone feed on themselves.
-    estimate = votes if is_image else (votes + by_model.mean(0)) / 2
+    votes = np.bincount(belief.argmax(1), minlength=n_classes) / len(belief)
+    # Where classes overlap, and so the graph has little weight, votes alone feed on themselves.
+    soft = (1 - state.encoder.defaults.graph_weight) * 0.7
+    estimate = (1 - soft) * votes + soft * belief.mean(0)
     shares, firmness = class_shares(
-        recipe.class_shares, student.classes, estimate, sample_labels, votes
+        settings.class_shares, state.classes, estimate, first_labels, votes
     )
     # The sharper the beliefs, the more closely the hard labels follow the shares.
-    matched = match_shares(by_all ** (1 + firmness), shares)
+    matched = match_shares(belief ** (1 + firmness), shares)
     guesses = Guesses.from_proba(np.arange(len(matched)), matched)
-    class_sizes = np.bincount(guesses.codes, minlength=n_classes)
-    guesses = guesses.most_confident(np.ceil(kept * class_sizes))
-    if not is_image:
-        # A table's beliefs are too diffuse to be targets, and its hard rows too often mislabelled.
-        return PseudoLabels(guesses, None)
-    # An image teaches most where the graph is sure of it and the model is not yet.
-    lag = guesses.confidence - by_model[guesses.positions, guesses.codes]
-    return PseudoLabels(guesses, Targets(matched[guesses.positions], 1 + EMPHASIS * lag.clip(0)))
+    guesses = guesses.most_confident(np.ceil(kept * np.bincount(guesses.codes, None, n_classes)))
+    # A row teaches most where the belief is sure of it and the estimator is not yet.
+    lag = guesses.confidence - by_estimator[guesses.positions, guesses.codes]
+    at, emphasis = n_labels + guesses.positions, state.encoder.defaults.emphasis
+    return Targets(
+        take(working.rows, at),
+        working.encoded[at],
+        matched[guesses.positions],
+        1 + emphasis * lag.clip(0) if emphasis else None,
+    )
 
 
-def _look(student: Student, rows: Rows, smoothing: float) -> tuple[Tensor, Tensor, Tensor | None]:
-    """The encoded rows, and the model's finite probabilities and features, on its device."""
-    encoded = student.encoding.encode(rows)
-    proba, hidden = student.look(rows, encoded)
-    proba = proba.nan_to_num(0, 0, 0)
-    if hidden is not None:
-        hidden = functional.normalize(hidden.nan_to_num(0, 0, 0))
-        proba = proba - smoothing / proba.shape[1]  # only a network is smoothed
-    return encoded.to(proba.device), functional.normalize(proba.clamp_min(1e-4), p=1), hidden
+def judge(state: State, encoded: Tensor, seed_proba: np.ndarray) -> np.ndarray:
+    """Soft labels for generated rows. A walk may cross into another class, so the blend checks."""
+    by_opinions = state.predictor.by_opinions(encoded)[0]
+    if by_opinions is None:
+        return seed_proba
+    # The seed's label counts as far as neighbours do.
+    return _product(seed_proba, by_opinions, 1 - min(_graph_weight(state), 0.7))
+
+
+def _belief(
+    state: State, working: WorkingSet, by_estimator: np.ndarray, hidden: np.ndarray | None
+) -> np.ndarray:
+    """The estimator and the blend, and what they and the labels say when spread over a graph."""
+    n_labels, n_classes = working.labelled.proba.shape
+    plenty = min(1, n_labels / n_classes / LABELS_TO_HALVE_GRAPH) / 2
+    guess = alone = by_estimator
+    if working.by_opinions is not None:
+        own = min(state.predictor.weight, 1 - plenty, MAX_OWN_WEIGHT)
+        guess = own * by_estimator + (1 - own) * working.by_opinions
+        alone = _product(by_estimator, working.by_opinions, 1 - own)
+    graph_weight = _graph_weight(state) * (1 - plenty)
+    if not graph_weight:
+        return guess
+    # The guesses on all rows together weigh as much as the labels.
+    evidence = guess * n_labels / len(guess)
+    evidence[:n_labels] += working.labelled.proba
+    is_network = isinstance(state.estimator, MCDropoutClassifier)
+    points, evidence_there = (
+        torch.tensor(
+            one, dtype=torch.float32, device=state.estimator.net_.device if is_network else "cpu"
+        )
+        for one in (state.predictor.joined(working.features, hidden, 0.5), evidence)
+    )
+    by_graph = spread(neighbour_graph(points), evidence_there, state.encoder.defaults.graph_alpha)
+    return _product(normalised(by_graph.numpy(force=True).astype(float)), alone, 1 - graph_weight)
+
+
+def _graph_weight(state: State) -> float:
+    # With no opinions, the graph is all that can correct the estimator.
+    return 1.0 if state.predictor.blend is None else state.encoder.defaults.graph_weight
+
+
+def _product(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
+    """Their geometric mean, in which ``second`` has this ``share`` and neither has a veto."""
+    floor = 0.01 / first.shape[1]
+    return normalised((first + floor) ** (1 - share) * (second + floor) ** share)

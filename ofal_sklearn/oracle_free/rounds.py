@@ -1,180 +1,228 @@
 """The one loop behind OFALClassifier, the paper's protocol, the learner and the command line.
 
-A round labels part of the pool, walks some of it, trains a copy of the model on the result, and
+A round labels part of the pool, walks some of it, trains a copy of the estimator on the result, and
 keeps that copy unless it has come to harm.
 """
 
 import copy
-from collections.abc import Callable
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
 
-from ofal_sklearn.data.labels import find_classes
-from ofal_sklearn.data.rows import Rows, affordable, join, sample_positions, take
-from ofal_sklearn.data.transaction import all_or_nothing
-from ofal_sklearn.models.any_estimator import is_fitted
+from ofal_sklearn.data.labels import rank_in_class
+from ofal_sklearn.data.rows import take
+from ofal_sklearn.encoders.base import fingerprints
+from ofal_sklearn.models.any_estimator import classes_of, is_fitted
+from ofal_sklearn.models.classifier import PERTURBATION_SAMPLE, MCDropoutClassifier
+from ofal_sklearn.oracle_free import generating
 from ofal_sklearn.oracle_free.augmentation import Augmentation
-from ofal_sklearn.oracle_free.augmenter import OFALAugmenter
-from ofal_sklearn.oracle_free.examples import Examples, Lesson, Material
-from ofal_sklearn.oracle_free.harm import Vitals, find_harm
-from ofal_sklearn.oracle_free.lessons import Holdings, fresh_lesson, frozen_seeds, walk_facts
-from ofal_sklearn.oracle_free.recipe import Recipe, Round, default_augmenter
-from ofal_sklearn.oracle_free.students import EstimatorStudent, enrol
+from ofal_sklearn.oracle_free.diagnostics import Diagnostics, find_harm
+from ofal_sklearn.oracle_free.examples import Examples, Pairs, Targets, TrainingData
+from ofal_sklearn.oracle_free.fitting import fitted
+from ofal_sklearn.oracle_free.pseudo_labels import WorkingSet, judge, label_pool
+from ofal_sklearn.oracle_free.settings import RoundPlan, Settings
+from ofal_sklearn.oracle_free.state import State, labelled_targets, tested
+from ofal_sklearn.oracle_free.weighing import weighed
 
-SAMPLE_ROWS = 20_000
-VITALS_ROWS = 500
+# The first training meets each class's labels in stages, and is tested on each before it learns it.
+STAGES = (0.5, 0.75, 1.0)
 
 
-class Rounds:
-    """The state of training between any two rounds. Attributes are replaced, never changed.
+def planned(state: State, data: TrainingData, settings: Settings, n_rounds: int | None) -> State:
+    """With the next rounds decided: ``n_rounds`` of them, or the settings' number."""
+    defaults, is_trained = informed(state).encoder.defaults, is_fitted(state.estimator)
+    settings = settings.sized(defaults, len(data.labelled), len(data.free))
+    planner = settings.later_plan if is_trained else settings.first_plan
+    plans = planner(defaults.first_kept, settings.n_rounds if n_rounds is None else n_rounds)
+    if not isinstance(state.estimator, MCDropoutClassifier):
+        # Refitted from nothing, it needs one fit on the labels as they are now, and no more.
+        plans = [RoundPlan(0, 0, 1), *(one for one in plans if one.uses_pool and len(data.free))]
+    elif is_trained and not state.history:
+        # A model that came trained is round 0, so that it too is on record and can be best.
+        plans = [RoundPlan(0, 0, 1), *plans]
+    return replace(state, pending=tuple(plans))
 
-    ``estimator`` and ``augmenter`` belong to the rounds from here on. If the estimator is fitted,
-    training goes on from it.
-    """
 
-    def __init__(
-        self,
-        estimator: Any,
-        augmenter: OFALAugmenter | None,
-        recipe: Recipe,
-        material: Material,
-        seed: int,
-    ) -> None:
-        self.recipe, self.seed = recipe, seed
-        self.is_trained = is_fitted(estimator)
-        self.student = enrol(
-            estimator, self.sample(material), find_classes(material.labelled.labels)
+def informed(state: State) -> State:
+    """Before there is a network, the opinions' record chooses its design and its perturbation."""
+    if state.predictor.blend is None or is_fitted(state.estimator):
+        return state
+    weights = state.predictor.blend.families.to_dict()
+    return state.with_predictor(encoder=state.encoder.informed_by(weights))
+
+
+def run_rounds(
+    state: State, data: TrainingData, settings: Settings, verbose: bool = False
+) -> Iterator[State]:
+    """The state after each pending round. It must have met ``data`` through ``with_labels``."""
+    state = informed(state)
+    labelled, working = labelled_targets(state, data), None
+    state = _ready_for(state, data, labelled)
+    for _ in tqdm(range(len(state.pending)), desc="rounds", disable=not verbose):
+        if state.pending[0].uses_pool and len(data.free) and not settings.is_frozen:
+            redraws = state.encoder.defaults.redraws and len(data.free) > settings.working_set
+            if working is None or redraws:
+                rng = np.random.default_rng(
+                    [state.seed, len(labelled), redraws * len(state.history)]
+                )
+                working = WorkingSet.drawn(state, data, labelled, settings.working_set, rng)
+        state = run_round(state, data, labelled, working, settings)
+        yield state
+
+
+def run_round(
+    state: State,
+    data: TrainingData,
+    labelled: Targets,
+    working: WorkingSet | None,
+    settings: Settings,
+) -> State:
+    """The state after the first of the pending rounds."""
+    plan, before = state.pending[0], replace(state, pending=state.pending[1:])
+    rng = np.random.default_rng([state.seed, len(state.history)])
+    uses_pool = plan.uses_pool and len(data.free) > 0
+    if uses_pool and settings.walk:
+        before = generating.with_vae(before, data, settings)
+    if settings.is_frozen:
+        after, parts, augmentation = _frozen_rows(before, data, uses_pool, settings, rng)
+    elif uses_pool and working is not None:
+        after, parts, augmentation = _fresh_rows(before, data, working, plan, settings, rng)
+    else:
+        after, parts, augmentation = before, [labelled[:0], labelled[:0]], None
+
+    seed, was_trained = int(rng.integers(2**31)), is_fitted(state.estimator)
+    if was_trained:
+        estimator, loss = fitted(
+            after.estimator, [labelled, *parts], state.classes, plan, settings, seed
         )
-        self.augmenter = augmenter or default_augmenter(
-            self.student.estimator, self.student.encoding, len(self.student.classes)
+        after = after.with_predictor(estimator=estimator)
+    else:
+        after, loss = _first_training(after, data, labelled, plan, settings, seed)
+
+    others = parts[0] if len(parts[0]) else labelled
+    now = Diagnostics.of(after.estimator, labelled, others, state.classes)
+    example = take(labelled.rows, slice(1))
+    is_comparable = (
+        was_trained and np.isin(state.classes, classes_of(state.estimator, example)).all()
+    )
+    then = (
+        Diagnostics.of(state.estimator, labelled, others, state.classes) if is_comparable else now
+    )
+    harm = find_harm(then, now)
+    if harm and not was_trained:
+        raise ValueError(
+            f"Training on the labels {harm}. Lower the estimator's learning_rate, and check "
+            "that its module and perturbation give finite values."
         )
-        self.n_first_rows = len(material.labelled) + len(material.free)
-        self.has_seen_pool = bool(len(material.free))
-        # Labels that come later were chosen by queries, and say nothing of the classes' shares.
-        self.n_first_labels = len(material.labelled)
-        self.is_prepared = False
-        self.holdings = Holdings.empty(material.labelled)
-        self.pending: list[Round] = []
-        self.history: list[dict[str, Any]] = []
+    entry = {
+        "round": len(state.history),
+        "n_labelled": len(labelled),
+        "n_pseudo": len(parts[0]),
+        "n_generated": len(parts[1]),
+        **_walk_facts(augmentation),
+        "loss": loss,
+        "label_accuracy": now.label_accuracy,
+        "undone": bool(harm),
+        "reason": harm,
+    }
+    after = replace(before if harm else after, history=(*state.history, entry))
+    return weighed(after, labelled, settings)
 
-    def plan(self, material: Material, n_rounds: int | None = None) -> None:
-        """Decide on the next rounds: ``n_rounds`` of them, or the recipe's number."""
-        recipe = self.sized_recipe(material)
-        planner = recipe.later_plan if self.is_trained else recipe.first_plan
-        n_rounds = recipe.n_rounds if n_rounds is None else n_rounds
-        self.pending = planner(self.student.encoding.is_image, n_rounds)
-        if isinstance(self.student, EstimatorStudent):
-            # Refitted from nothing, it needs one fit on the labels as they are now, and no more.
-            with_pool = [plan for plan in self.pending if plan.uses_pool and len(material.free)]
-            self.pending = [Round(0, 0, 1), *with_pool]
-        elif self.is_trained and not self.history:
-            # A model that came trained is round 0, so that it too is on record and can be best.
-            self.pending = [Round(0, 0, 1), *self.pending]
 
-    def sized_recipe(self, material: Material) -> Recipe:
-        """The recipe, with the numbers that "auto" stands for on this material."""
-        is_image = self.student.encoding.is_image
-        return self.recipe.sized(is_image, len(material.labelled), len(material.free))
+def _ready_for(state: State, data: TrainingData, labelled: Targets) -> State:
+    """A trained network takes on new classes, and the labels tell it which columns matter."""
+    if not (isinstance(state.estimator, MCDropoutClassifier) and is_fitted(state.estimator)):
+        return state
+    network = state.estimator.fork()
+    network.replay_ = network.replay_.without(labelled.encoded)
+    if not network.replay_:
+        network.adapt_perturbation(labelled.encoded, data.labelled.labels)
+    return state.with_predictor(estimator=network)
 
-    def run(
-        self,
-        material: Material,
-        validation: Examples | None = None,
-        patience: int = 0,
-        after_round: Callable[[], None] | None = None,
-        verbose: bool = False,
-    ) -> None:
-        """Run the pending rounds. With ``validation``, stop early and go back to the best one."""
-        self.student = self.student.knowing(material.labelled)
-        best_score, best, n_worse = -1.0, None, 0
-        for _ in tqdm(range(len(self.pending)), desc="rounds", disable=not verbose):
-            self._run_next(material, validation)
-            if after_round is not None:
-                after_round()
-            if validation is not None:
-                score = self.history[-1]["validation_score"]
-                n_worse = 0 if score >= best_score else n_worse + 1
-                if n_worse == 0:
-                    best_score, best = score, (self.student, self.holdings)
-                elif n_worse >= patience:
-                    break
-        if best is not None:
-            (self.student, self.holdings), self.pending = best, []
 
-    def prepared_augmenter(self, material: Material) -> OFALAugmenter:
-        """The augmenter, with its VAE trained on first use."""
-        if not self.is_prepared:
-            augmenter = copy.copy(self.augmenter)
-            augmenter.prepare(self.student.estimator, self.sample(material), self.seed)
-            self.augmenter, self.is_prepared = augmenter, True
-        return self.augmenter
+def _first_training(
+    state: State,
+    data: TrainingData,
+    labelled: Targets,
+    plan: RoundPlan,
+    settings: Settings,
+    seed: int,
+) -> tuple[State, float]:
+    """Training on the labels alone, in stages if there are opinions to be weighed against."""
+    rng, estimator = np.random.default_rng(seed), copy.copy(state.estimator)
+    if isinstance(estimator, MCDropoutClassifier):
+        estimator.start(data.sample(PERTURBATION_SAMPLE, rng), state.classes, state.encoder)
+    order = rng.permutation(len(labelled))
+    codes = labelled.codes[order]
+    place = (rank_in_class(codes) / np.bincount(codes)[codes])[np.argsort(order)]
+    stages = STAGES if state.predictor.blend else STAGES[-1:]
+    edges = np.linspace(plan.start, plan.end, len(stages) + 1)
+    for number, stage in enumerate(stages):
+        taught = labelled[np.flatnonzero(place < stage)]
+        if number:
+            state = tested(weighed(state, labelled, settings), taught)
+        else:
+            keys = fingerprints(taught.encoded.numpy())
+            state = replace(state, record=state.record.including(keys, None, state.classes))
+        if isinstance(estimator, MCDropoutClassifier):
+            estimator.adapt_perturbation(taught.encoded, taught.codes)
+        part = RoundPlan(-(-plan.n_steps // len(stages)), edges[number], edges[number + 1])
+        parts = [taught, taught[:0], taught[:0]]
+        estimator, loss = fitted(estimator, parts, state.classes, part, settings, seed)
+        state = state.with_predictor(estimator=estimator)
+    return replace(state, n_labels_at_start=len(labelled)), loss
 
-    @all_or_nothing
-    def _run_next(self, material: Material, validation: Examples | None) -> None:
-        plan, *self.pending = self.pending
-        rng = np.random.default_rng([self.seed, len(self.history)])
-        lesson, holdings, augmentation = self._lesson(plan, material, rng)
-        trained, loss = self.student.taught(lesson, plan, self.recipe, int(rng.integers(2**31)))
 
-        probe = self._probe(material, rng)
-        vitals = Vitals.of(trained, *probe)
-        is_comparable = self.is_trained and np.array_equal(trained.classes, self.student.classes)
-        harm = find_harm(Vitals.of(self.student, *probe) if is_comparable else vitals, vitals)
-        if harm and not self.is_trained:
-            raise ValueError(
-                f"Training on the labels {harm}. Lower the estimator's learning_rate, and check "
-                "that its module and perturbation give finite values."
-            )
-        if not harm:
-            self.student, self.holdings, self.is_trained = trained, holdings, True
-        record = {
-            "round": len(self.history),
-            "n_labelled": len(lesson.labelled),
-            "n_pseudo": len(lesson.pseudo),
-            "n_generated": len(lesson.generated),
-            **walk_facts(augmentation),
-            "loss": loss,
-            "label_accuracy": vitals.label_accuracy,
-            "undone": bool(harm),
-            "reason": harm,
-        }
-        if validation is not None:
-            predicted = self.student.estimator.predict(validation.rows)
-            record["validation_score"] = float(np.mean(predicted == validation.labels))
-        self.history = [*self.history, record]
+def _fresh_rows(
+    state: State,
+    data: TrainingData,
+    working: WorkingSet,
+    plan: RoundPlan,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> tuple[State, list[Targets], Augmentation | None]:
+    """New pseudo-labels, and rows that were walked from some of them and then judged."""
+    first_labels = data.labelled.labels[: state.n_first_labels]
+    pseudo = label_pool(state, working, plan.kept, settings, first_labels)
+    if len(pseudo):
+        state = replace(state, pool_shares=pseudo.proba.mean(0))
+    if not (settings.walk and len(pseudo)):
+        return state, [pseudo, pseudo[:0]], None
+    augmentation = generating.walked(state, pseudo, rng)
+    pairs = Pairs.of(augmentation)
+    if not len(pairs.generated):
+        return replace(state, pairs=pairs), [pseudo, pseudo[:0]], augmentation
+    encoded = state.encoder.encode(pairs.generated.rows)
+    proba = judge(state, encoded, pseudo.proba[augmentation.seed_index[augmentation.is_generated]])
+    generated = Targets(pairs.generated.rows, encoded, proba)
+    return replace(state, pairs=pairs), [pseudo, generated], augmentation
 
-    def _lesson(
-        self, plan: Round, material: Material, rng: np.random.Generator
-    ) -> tuple[Lesson, Holdings, Augmentation | None]:
-        held = Holdings.empty(material.labelled)
-        if self.recipe.is_frozen:
-            held = self.holdings.without(material.labelled, self.student.encoding)
-        if not (plan.uses_pool and len(material.free)):
-            return held.lesson(material.labelled), held, None
-        augmenter = self.prepared_augmenter(material) if self.recipe.walk else self.augmenter
-        if self.recipe.is_frozen:
-            augmentation = frozen_seeds(self.student, augmenter, self.recipe, material, held, rng)
-            held += Holdings.of(augmentation)
-            return held.lesson(material.labelled), held, augmentation
-        lesson, augmentation = fresh_lesson(
-            self.student, augmenter, self.recipe, material, plan.kept, self.n_first_labels, rng
-        )
-        return lesson, Holdings.of(augmentation), augmentation
 
-    def sample(self, material: Material) -> Rows:
-        """Labelled and unlabelled rows alike, for what needs no label."""
-        labelled, unlabelled = self._some_of_each(material, SAMPLE_ROWS, self.seed)
-        return join([labelled.rows, unlabelled]) if len(material.free) else labelled.rows
+def _frozen_rows(
+    state: State, data: TrainingData, uses_pool: bool, settings: Settings, rng: np.random.Generator
+) -> tuple[State, list[Targets], Augmentation | None]:
+    """All seeds and walks so far, with this round's. The user's label of a seed always wins."""
+    is_labelled = generating.is_among(state.pairs.seeds.rows, data.labelled.rows, state.encoder)
+    state = replace(state, pairs=state.pairs[np.flatnonzero(~is_labelled)])
+    augmentation = generating.unused_seeds(state, data, settings, rng) if uses_pool else None
+    if augmentation is not None:
+        state = replace(state, pairs=state.pairs + Pairs.of(augmentation))
 
-    def _probe(self, material: Material, rng: np.random.Generator) -> tuple[Examples, Rows]:
-        return self._some_of_each(material, VITALS_ROWS, int(rng.integers(2**31)))
+    def targets(examples: Examples) -> Targets:
+        return labelled_targets(state, replace(data, labelled=examples, weights=None))
 
-    @staticmethod
-    def _some_of_each(material: Material, size: int, seed: int) -> tuple[Examples, Rows]:
-        rng, size = np.random.default_rng(seed), affordable(material.labelled.rows, size)
-        labelled = material.labelled[sample_positions(np.arange(len(material.labelled)), size, rng)]
-        if not len(material.free):
-            return labelled, labelled.rows
-        return labelled, take(material.pool, sample_positions(material.free, size, rng))
+    return state, [targets(state.pairs.seeds), targets(state.pairs.generated)], augmentation
+
+
+def _walk_facts(augmentation: Augmentation | None) -> dict[str, Any]:
+    if augmentation is None:
+        return {"mean_steps": np.nan, "n_set_aside": 0, "shortfall": {}}
+    steps = augmentation.n_steps[augmentation.is_generated]
+    return {
+        "mean_steps": float(steps.mean()) if len(steps) else np.nan,
+        "n_set_aside": len(augmentation.set_aside),
+        "shortfall": augmentation.shortfall,
+    }

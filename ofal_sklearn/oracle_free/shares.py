@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ofal_sklearn.oracle_free.predictor import normalised
+
 N_PASSES = 10
-# Even labels that look like a fair sample are a small one, so the estimate keeps a say.
+# Even labels that look like a fair sample are a small one, so the estimate keeps a part.
 MAX_TRUST = 0.8
 
 
@@ -23,17 +25,17 @@ def class_shares(
     are the shares of the hard labels.
     """
     if isinstance(setting, dict):
-        return _given_shares(setting, classes), 1.0
+        return given_shares(setting, classes), 1.0
     counts = (sample_labels[:, None] == classes).sum(0)
     if setting == "labels":
-        return _normalised(counts + 0.5 * (counts == 0)), 1.0
+        return normalised(counts + 0.5 * (counts == 0)), 1.0
     even = np.full(len(classes), 1 / len(classes))
     # Counts that chance could have drawn from even shares are mostly noise around them.
     evenness = _plausibility(counts, even)
     # People add one label of a rare class on purpose, so it shows that the class exists, no more.
-    counted = np.where(counts <= 1, votes, _normalised(counts))
-    from_labels = evenness * even + (1 - evenness) * _normalised(counted + 1e-12)
-    fairness = _plausibility(counts, _normalised(estimate + 1e-6))
+    counted = np.where(counts <= 1, votes, normalised(counts))
+    from_labels = evenness * even + (1 - evenness) * normalised(counted + 1e-12)
+    fairness = _plausibility(counts, normalised(estimate + 1e-6))
     trust = MAX_TRUST * fairness
     return trust * from_labels + (1 - trust) * estimate, fairness
 
@@ -41,7 +43,7 @@ def class_shares(
 def match_shares(belief: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Rescale the columns of ``belief`` toward a mean of ``shares`` (Sinkhorn's iteration)."""
     for _ in range(N_PASSES):
-        belief = _normalised(belief * (shares + 1e-12) / (belief.mean(0) + 1e-12) + 1e-30)
+        belief = normalised(belief * (shares + 1e-12) / (belief.mean(0) + 1e-12) + 1e-30)
     return belief
 
 
@@ -52,14 +54,11 @@ def _plausibility(counts: np.ndarray, shares: np.ndarray) -> float:
     return float(min(1, (len(counts) - 1) / (chi_square + 1e-9)) ** 2)
 
 
-def _given_shares(given: dict[Any, float], classes: np.ndarray) -> np.ndarray:
+def given_shares(given: dict[Any, float], classes: np.ndarray) -> np.ndarray:
+    """The shares that the user stated, in the order of ``classes``."""
     shares = np.array([given.get(label, np.nan) for label in classes.tolist()], dtype=float)
     if not (shares >= 0).all() or not 0 < shares.sum() < np.inf:
         raise ValueError(
             f"class_shares={given!r} is not valid. Give a share for each of {classes.tolist()}."
         )
-    return _normalised(shares)
-
-
-def _normalised(values: np.ndarray) -> np.ndarray:
-    return values / values.sum(-1, keepdims=True)
+    return normalised(shares)

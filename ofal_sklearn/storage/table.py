@@ -13,11 +13,10 @@ from sklearn.base import BaseEstimator
 
 import ofal_sklearn as ofal
 from ofal_sklearn import modal
-from ofal_sklearn.active import knowledge, trainer
 from ofal_sklearn.data.pool import Pool
 from ofal_sklearn.encoders import columns, linear_table, pixels, scaling, sparse, table
 from ofal_sklearn.models import autoencoder, own_module, own_vae, perturbations, readout, replay
-from ofal_sklearn.oracle_free import examples, lessons, recipe, rounds, students, walker
+from ofal_sklearn.oracle_free import examples, walker
 
 
 class Entry(NamedTuple):
@@ -59,7 +58,6 @@ TABLE = [
     Entry("augmentation", ofal.Augmentation, "X y seed_index is_generated confidence n_steps uncertainty_before uncertainty_after set_aside shortfall"),
     Entry("walks", walker.Walks, "rows n_steps outcome uncertainty_before uncertainty_after latent_paths row_paths"),
     Entry("examples", examples.Examples, "rows labels"),
-    Entry("walked", lessons.Holdings, "seeds generated"),
 
     Entry("ofal_learner", ofal.OFALActiveLearner, f"{_LEARNER} learning_curve_ knowledge=_knowledge trainer=_trainer"),
     Entry("learner", ofal.ActiveLearner, _LEARNER),
@@ -69,13 +67,6 @@ TABLE = [
     Entry("deep_learner", modal.DeepActiveLearner, f"{_LEARNER} X_training y_training bootstrap_init n_taught=_n_taught"),
     Entry("learning_curve", ofal.LearningCurve, "n_labels scores stop_reason"),
     Entry("pool", Pool, "rows answers"),
-    Entry("knowledge", knowledge.Knowledge, "pool taught seen_pool"),
-    Entry("trainer", trainer.Trainer, "template augmenter seed rounds debt"),
-    Entry("rounds", rounds.Rounds, "augmenter has_seen_pool history holdings is_prepared is_trained n_first_labels n_first_rows pending recipe seed student"),
-    Entry("recipe", recipe.Recipe, "class_shares initial_steps label_smoothing n_rounds pseudo_labels round_steps use_pool walk working_set"),
-    Entry("round", recipe.Round, "end kept n_steps start uses_pool"),
-    Entry("network_student", students.NetworkStudent, "estimator"),
-    Entry("estimator_student", students.EstimatorStudent, "estimator encoding classes"),
 
     Entry("network", ofal.MCDropoutClassifier, "classes_ net_ encoding_ perturbation_ readout_ replay_ seed_ widest_layer_ n_updates_ n_first_rows_ few_rows_"),
     Entry("readout", readout.Readout, "columns n_outputs ends_in_softmax"),

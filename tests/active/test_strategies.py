@@ -17,7 +17,7 @@ from ofal_sklearn.data import limits
 @pytest.fixture(scope="module")
 def data(digits):
     X, y = digits[0][:400], digits[1][:400] % 2
-    return X, y, MCDropoutClassifier(n_steps=8, random_state=0).fit(X[:40], y[:40])
+    return X, y, MCDropoutClassifier(n_steps=6, random_state=0).fit(X[:40], y[:40])
 
 
 @pytest.fixture(params=strategies.__all__)

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from torchvision.datasets import MNIST
 
 from ofal_sklearn import VAE, LabelledKFold, MCDropoutClassifier, OFALClassifier
-from ofal_sklearn.oracle_free import lessons
+from ofal_sklearn.oracle_free import rounds
 
 
 def test_defaults_beat_the_labels_alone_on_digits(digits, hide):
@@ -105,8 +105,8 @@ def test_tiny_and_duplicated_data(quick, X, y):
 
 def test_every_unlabelled_row_of_unequal_classes_is_in_the_pool(monkeypatch, quick):
     X, seen = np.r_[np.arange(18), 100 + np.arange(4)][:, None], []
-    guess = lessons.guess_labels
-    monkeypatch.setattr(lessons, "guess_labels", lambda *a: seen.append(a[2]) or guess(*a))
+    label = rounds.label_pool
+    monkeypatch.setattr(rounds, "label_pool", lambda *a: seen.append(a[1].rows[4:]) or label(*a))
     model = OFALClassifier(**quick).fit(X, [0, 0, *[-1] * 18, 1, 1])
     np.testing.assert_array_equal(seen[0], X[2:-2])
     assert model.transduction_.tolist() == [0] * 18 + [1] * 4
@@ -116,8 +116,7 @@ def test_a_messy_table(messy_table, quick):
     table, y = messy_table
     model = OFALClassifier(**quick).fit(table, np.where(np.arange(240) < 20, y, None))
     assert model.score(table, y) > 0.95
-    with pytest.raises(ValueError, match="feature names"):
-        model.predict(table[table.columns[::-1]])
+    np.testing.assert_array_equal(model.predict(table[table.columns[::-1]]), model.predict(table))
 
 
 def test_sparse_text(messy_table, quick):
@@ -186,7 +185,7 @@ def test_a_harmful_round_is_undone(blobs, hide, quick, ruin, reason):
 
 def test_validation_picks_the_best_round_and_stops_early(digits, hide, quick):
     X, y = digits[0][:500], digits[1][:500]
-    settings = quick | {"n_rounds": 8, "initial_steps": 3}
+    settings = quick | {"n_rounds": 8, "initial_steps": 3, "opinions": None}
     # The only truth that a better model scores lower on: what the barely trained one predicts.
     first = []
     OFALClassifier(**settings).fit(X, hide(y, 50), after_round=lambda m: first.append(m.predict(X)))

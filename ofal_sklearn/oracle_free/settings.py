@@ -1,27 +1,27 @@
 """The settings of the rounds, and the plans that follow from them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ofal_sklearn.data.checks import check_choice, check_count, check_range
-from ofal_sklearn.encoders.base import Encoder
+from ofal_sklearn.encoders.defaults import Defaults
 from ofal_sklearn.models.classifier import MCDropoutClassifier
-from ofal_sklearn.models.vae import VAE
+from ofal_sklearn.opinions.base import Opinion
+from ofal_sklearn.opinions.features import ENCODED
 from ofal_sklearn.oracle_free.augmenter import OFALAugmenter
 
-# What "auto" stands for: rounds, steps before the first round, steps in a round.
-IMAGE_SIZES = (10, 200, 220)
-TABLE_SIZES = (5, 100, 100)
-# The part of each class that is pseudo-labelled in the first round, and in the last.
-FIRST_KEPT_IMAGES, FIRST_KEPT_TABLES, LAST_KEPT = 0.75, 0.5, 0.97
+# The part of each class that is pseudo-labelled in the last round.
+LAST_KEPT = 0.97
 # An update of a trained model starts this far down the learning-rate schedule.
 UPDATE_START = 0.3
 
 
 @dataclass(frozen=True)
-class Round:
+class RoundPlan:
     """One round still to run.
 
     It trains for ``n_steps`` from ``start`` to ``end`` of the learning-rate schedule. If it
@@ -36,8 +36,8 @@ class Round:
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """See :class:`OFALClassifier` for the meaning of each setting."""
+class Settings:
+    """See :class:`OFALClassifier` for the meaning of each."""
 
     n_rounds: Any
     initial_steps: Any
@@ -45,13 +45,15 @@ class Recipe:
     pseudo_labels: str
     use_pool: bool
     walk: bool
+    opinions: Any
     class_shares: Any
+    class_weight: Any
     label_smoothing: float
     working_set: int
 
     @classmethod
-    def of(cls, owner: Any) -> "Recipe":
-        """The recipe in an estimator's parameters."""
+    def of(cls, owner: Any) -> "Settings":
+        """The settings in an estimator's parameters."""
         return cls(**{setting.name: getattr(owner, setting.name) for setting in fields(cls)})
 
     def __post_init__(self) -> None:
@@ -63,63 +65,64 @@ class Recipe:
         check_count("working_set", self.working_set)
         if not isinstance(self.class_shares, dict):
             check_choice("class_shares", self.class_shares, ["auto", "labels"], "a dict of shares")
+        weights = self.class_weight
+        if weights is not None and not _is_dict_of(
+            weights, lambda w: isinstance(w, Real) and w >= 0
+        ):
+            check_choice("class_weight", weights, ["balanced"], "a dict of weights from 0 up")
+        if self.opinions is not None and not _is_dict_of(
+            self.opinions, lambda one: one is None or isinstance(one, Opinion)
+        ):
+            check_choice("opinions", self.opinions, ["auto"], "None, or a dict of Opinions")
 
     @property
     def is_frozen(self) -> bool:
         return self.pseudo_labels == "frozen"
 
-    def sized(self, is_image: bool, n_labels: int, n_unlabelled: int) -> "Recipe":
-        """This recipe with numbers in place of "auto"."""
-        n_rounds, initial_steps, round_steps = IMAGE_SIZES if is_image else TABLE_SIZES
+    def opinions_for(self, defaults: Defaults) -> dict[str, Opinion]:
+        """The kind's opinions, with the user's changes. The paper's protocol has none."""
+        if self.opinions is None or self.is_frozen:
+            return {}
+        chosen = {**defaults.opinions, **({} if self.opinions == "auto" else self.opinions)}
+        for one in filter(None, chosen.values()):
+            check_choice("features", one.features, [ENCODED, *defaults.families])
+        return {name: one for name, one in chosen.items() if one is not None}
+
+    def sized(self, defaults: Defaults, n_labels: int, n_unlabelled: int) -> "Settings":
+        """These settings with numbers in place of "auto"."""
         # Thousands of labels need more steps just to be seen a few times each.
-        stretch = float(np.clip(n_labels / 3_000, 1, 10))
-        if is_image:
+        initial_steps, stretch = defaults.initial_steps, float(np.clip(n_labels / 3_000, 1, 10))
+        if defaults.steps_follow_data:
             initial_steps = int(np.clip(n_labels, initial_steps, 5 * initial_steps))
-            # A small pool is learnt in fewer.
             stretch *= float(np.clip((n_labels + n_unlabelled) / 5_000, 0.1, 1)) ** 0.5
         usual: dict[str, Any] = {
-            "n_rounds": n_rounds,
+            "n_rounds": defaults.n_rounds,
             "initial_steps": round(initial_steps * max(1, stretch)),
-            "round_steps": round(round_steps * stretch),
+            "round_steps": round(defaults.round_steps * stretch),
         }
         return replace(self, **{k: v for k, v in usual.items() if getattr(self, k) == "auto"})
 
-    def first_plan(self, is_image: bool, n_rounds: int) -> list[Round]:
+    def first_plan(self, first_kept: float, n_rounds: int) -> list[RoundPlan]:
         """Training on the labels alone, then the rounds, all on one falling schedule."""
         n_steps = self.initial_steps + n_rounds * self.round_steps
         end = 1 if self.is_frozen else self.initial_steps / n_steps
-        return [Round(self.initial_steps, 0, end), *self._rounds(is_image, n_rounds, end)]
+        return [RoundPlan(self.initial_steps, 0, end), *self._rounds(first_kept, n_rounds, end)]
 
-    def later_plan(self, is_image: bool, n_rounds: int) -> list[Round]:
+    def later_plan(self, first_kept: float, n_rounds: int) -> list[RoundPlan]:
         """Rounds for a model that is already trained; with none, training on what it holds."""
         if n_rounds == 0:
-            return [Round(self.round_steps, 0 if self.is_frozen else UPDATE_START, 1)]
-        return self._rounds(is_image, n_rounds, UPDATE_START)
+            return [RoundPlan(self.round_steps, 0 if self.is_frozen else UPDATE_START, 1)]
+        return self._rounds(first_kept, n_rounds, UPDATE_START)
 
-    def _rounds(self, is_image: bool, n_rounds: int, start: float) -> list[Round]:
+    def _rounds(self, first_kept: float, n_rounds: int, start: float) -> list[RoundPlan]:
         if self.is_frozen:
-            return [Round(self.round_steps, 0, 1, self.use_pool)] * n_rounds
+            return [RoundPlan(self.round_steps, 0, 1, self.use_pool)] * n_rounds
         edges = np.linspace(start, 1, n_rounds + 1).tolist()
-        first_kept = FIRST_KEPT_IMAGES if is_image else FIRST_KEPT_TABLES
         kept = np.linspace(LAST_KEPT, first_kept, n_rounds)[::-1].tolist()
         return [
-            Round(self.round_steps, edges[i], edges[i + 1], self.use_pool, kept[i])
+            RoundPlan(self.round_steps, edges[i], edges[i + 1], self.use_pool, kept[i])
             for i in range(n_rounds)
         ]
-
-
-def default_augmenter(estimator: Any, encoding: Encoder, n_classes: int) -> OFALAugmenter:
-    """Many short walks with few passes, which is what pays for its time in the rounds."""
-    n_walks = 400 if isinstance(estimator, MCDropoutClassifier) else 100
-    return OFALAugmenter(
-        VAE(n_steps=300 if encoding.is_image else 200),
-        n_per_class=max(1, n_walks // n_classes),
-        step_size=0.4,
-        max_steps=10,
-        keep_unfinished=True,
-        max_tries=1,
-        n_passes=8,
-    )
 
 
 def paper_settings() -> dict[str, Any]:
@@ -146,3 +149,7 @@ def paper_settings() -> dict[str, Any]:
         "pseudo_labels": "frozen",
         "label_smoothing": 0.0,
     }
+
+
+def _is_dict_of(value: Any, is_valid: Any) -> bool:
+    return isinstance(value, Mapping) and all(map(is_valid, value.values()))

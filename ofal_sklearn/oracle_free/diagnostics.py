@@ -1,39 +1,42 @@
 """Telling when a round has done harm, without any label beyond the training ones."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ofal_sklearn.data.rows import Rows
-from ofal_sklearn.oracle_free.examples import Examples
-from ofal_sklearn.oracle_free.students import Student
+from ofal_sklearn.oracle_free.examples import Targets
+from ofal_sklearn.oracle_free.predictor import raw_proba
 
+CHECKED_ROWS = 500
 MAX_LABELS_LOST = 0.2
 MAX_POOL_MOVED = 0.5
 
 
 @dataclass
-class Vitals:
-    """How a model does on the user's labels, and how it divides up the pool."""
+class Diagnostics:
+    """How an estimator does on the user's labels, and how it divides up other rows."""
 
     is_finite: bool
     label_accuracy: float
     class_shares: np.ndarray
 
     @classmethod
-    def of(cls, student: Student, labelled: Examples, pool_sample: Rows) -> "Vitals":
-        on_labels, on_pool = (
-            student.look(rows, student.encoding.encode(rows))[0].numpy(force=True)
-            for rows in (labelled.rows, pool_sample)
+    def of(
+        cls, estimator: Any, labelled: Targets, others: Targets, classes: np.ndarray
+    ) -> "Diagnostics":
+        labelled, others = (one[:: 1 + len(one) // CHECKED_ROWS] for one in (labelled, others))
+        on_labels, on_others = (
+            raw_proba(estimator, one.rows, one.encoded, classes)[0] for one in (labelled, others)
         )
         return cls(
-            bool(np.isfinite(on_labels).all() and np.isfinite(on_pool).all()),
-            float(np.mean(student.classes[on_labels.argmax(1)] == labelled.labels)),
-            np.bincount(on_pool.argmax(1), minlength=len(student.classes)) / len(on_pool),
+            bool(np.isfinite(on_labels).all() and np.isfinite(on_others).all()),
+            float(np.mean(on_labels.argmax(1) == labelled.codes)),
+            np.bincount(on_others.argmax(1), minlength=len(classes)) / len(on_others),
         )
 
 
-def find_harm(before: Vitals, after: Vitals) -> str:
+def find_harm(before: Diagnostics, after: Diagnostics) -> str:
     """Why the round between the two must be undone, or "" if it may stand."""
     if not after.is_finite:
         return "diverged: the predictions are not finite"

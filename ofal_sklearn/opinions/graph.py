@@ -1,0 +1,129 @@
+"""A nearest-neighbour graph over a sample of the pool, and two ways to spread labels along it."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ofal_sklearn.opinions.base import Opinion, TrainingSet, floored_log
+from ofal_sklearn.opinions.kernel import OFFSET, solve_ridge
+from ofal_sklearn.opinions.metric import class_metric
+from ofal_sklearn.opinions.neighbours import nearest_among, nearest_neighbours, squared_distances
+
+N_NEIGHBOURS = 10
+POOL_ROWS = 2_000
+FLOOR = 0.02
+
+
+def neighbour_graph(features: Tensor, power: float = 0.5) -> Tensor:
+    """The sparse matrix ``D ** -power @ W @ D ** (power - 1)``, with ``D`` the degrees in ``W``.
+
+    An edge weighs one over the neighbour's rank, which needs no scale for the distances.
+    """
+    neighbours = nearest_neighbours(features, N_NEIGHBOURS)
+    n_rows, k = neighbours.shape
+    rows = torch.arange(n_rows, device=features.device).repeat_interleave(k)
+    weights = (1 / torch.arange(1, k + 1).to(features)).repeat(n_rows * 2)
+    edges = torch.stack([rows, neighbours.flatten()])
+    edges = torch.cat([edges, edges.flip(0)], dim=1)
+    degree = features.new_zeros(n_rows).index_add_(0, edges[0], weights)
+    weights = weights * degree[edges[0]] ** -power * degree[edges[1]] ** (power - 1)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse")
+        return torch.sparse_coo_tensor(edges, weights, (n_rows, n_rows)).coalesce().to_sparse_csr()
+
+
+def spread(graph: Tensor, evidence: Tensor, alpha: float, n_iterations: int = 40) -> Tensor:
+    """Label spreading (Zhou et al., 2004): the sum of ``(alpha * graph) ** i @ evidence``."""
+    belief = evidence
+    for _ in range(n_iterations):
+        belief = torch.addmm(evidence, graph, belief, alpha=alpha)
+    return belief
+
+
+@dataclass
+class Graph(Opinion):
+    """Label spreading, in a metric that is learnt from the labels in each fold."""
+
+    alpha: float = 0.9
+
+    uses_pool = True
+
+    def fit(self, data: TrainingSet) -> Self:
+        self.metric_ = class_metric(data, stretch=0.7).astype(np.float32)
+        self.nodes_ = np.vstack([data.X, data.pool[:POOL_ROWS]]) @ self.metric_
+        evidence = torch.zeros(len(self.nodes_), data.n_classes, dtype=torch.float32)
+        evidence[: len(data)] = torch.from_numpy(data.memberships)
+        graph = neighbour_graph(torch.tensor(self.nodes_, dtype=torch.float32))
+        belief = spread(graph, evidence, self.alpha, 30).numpy() + 1e-3 * data.shares
+        self.belief_ = (belief / belief.sum(1, keepdims=True)).astype(np.float32)
+        return self
+
+    def logits(self, X: np.ndarray) -> np.ndarray:
+        return floored_log(_from_neighbours(self.belief_, self.nodes_, X @ self.metric_), FLOOR)
+
+
+@dataclass
+class DiffusedKernel(Opinion):
+    """Kernel ridge regression in which each row stands for where a random walk from it may end.
+
+    Within a cluster it behaves like label spreading, and across a gap like a plain kernel.
+    """
+
+    alpha: float = 0.7
+    sharpness: float = 2.0
+    ridge: float = 0.02
+
+    uses_pool = True
+    max_labels = 600
+
+    def fit(self, data: TrainingSet) -> Self:
+        self.fit_held_out(data)
+        return self
+
+    def fit_held_out(self, data: TrainingSet) -> np.ndarray:
+        nodes = np.vstack([data.X, data.pool[:POOL_ROWS]]).astype(np.float32)
+        usual = np.sqrt(squared_distances(nodes[: len(data)], nodes)).mean()
+        self.scale_ = float(self.sharpness / (usual + 1e-6))
+        self.nodes_ = nodes * self.scale_
+        graph = neighbour_graph(torch.from_numpy(self.nodes_), power=0)
+        starts = torch.eye(len(nodes), len(data), dtype=torch.float32)
+        # Axes: nodes, labelled rows.
+        ends = (1 - self.alpha) * spread(graph, starts, self.alpha, 12)
+        to_ends = self._kernel(self.nodes_) @ ends
+        coefficients, held_out = solve_ridge(
+            (ends.T @ to_ends).double().numpy() + OFFSET, data, self.ridge
+        )
+        weights = torch.tensor(coefficients, dtype=torch.float32)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sparse")
+            averaging = graph.t().to_sparse_csr()
+        self.values_ = (1 - self.alpha) * spread(
+            averaging, to_ends @ weights, self.alpha, 12
+        ).numpy()
+        self.coefficients_, self.intercepts_ = (
+            (ends @ weights).numpy(),
+            OFFSET * coefficients.sum(0),
+        )
+        return held_out
+
+    def logits(self, X: np.ndarray) -> np.ndarray:
+        X = (X * self.scale_).astype(np.float32)
+        coefficients = torch.tensor(self.coefficients_)
+        parts = np.split(X, range(256, len(X), 256))  # each stays in the processor's cache
+        here = torch.cat([self._kernel(part) @ coefficients for part in parts]).numpy()
+        around = _from_neighbours(self.values_, self.nodes_, X)
+        return (1 - self.alpha) * here + self.alpha * around + self.intercepts_
+
+    def _kernel(self, X: np.ndarray) -> Tensor:
+        return torch.from_numpy(squared_distances(X, self.nodes_)).sqrt_().neg_().exp_()
+
+
+def _from_neighbours(values: np.ndarray, nodes: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """The mean of ``values`` over each row's nearest nodes, weighted as the graph's edges are."""
+    neighbours = nearest_among(nodes, X, N_NEIGHBOURS)
+    weights = 1 / np.arange(1, neighbours.shape[1] + 1, dtype=np.float32)
+    return sum(w * values[at] for w, at in zip(weights, neighbours.T, strict=True)) / weights.sum()
