@@ -3,12 +3,12 @@
 import base64
 import io
 import os
-from pathlib import Path
 from typing import Any, TextIO
 
 import jinja2
 from PIL import Image
 
+from ofal_sklearn.atomic import write_text
 from ofal_sklearn.files.errors import DataFileError
 
 _TEMPLATES = jinja2.Environment(
@@ -34,7 +34,7 @@ def write_page(path: str | os.PathLike[str] | TextIO, template: str, **values: A
         path.write(page)
         return
     try:
-        Path(path).write_text(page, encoding="utf-8")
+        write_text(path, page)
     except OSError as error:
         raise DataFileError(
             path, f"cannot be written ({error.strerror})", "Choose another place."

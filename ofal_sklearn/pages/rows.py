@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from ofal_sklearn.data.images import infer_value_range, open_image
+from ofal_sklearn.data.images import open_image
 from ofal_sklearn.files.dataset import Dataset
 
-#: This many cells fit on a laptop's screen. A wider row has them picked out from the rest.
-N_TELLING = 12
+#: So many cells fit on a laptop's screen, in the file's order. A wider row has a few picked out.
+N_FITTING, N_TELLING = 16, 12
 #: The most cells of one row that a page shows. It says how many it leaves out.
 MAX_CELLS = 500
 PICTURE_SIDE = 960
@@ -26,14 +26,15 @@ class RowViews:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
         self.has_pictures = dataset.schema.kind == "images" or getattr(dataset.X, "ndim", 1) > 2
-        self._sample = np.random.default_rng(0).permutation(len(dataset))[:_SAMPLE_ROWS]
         if self.has_pictures:
-            self._value_range = infer_value_range(dataset.X[row] for row in self._sample)
             return
-        self._sample_cells = self.cells(self._sample)
-        self._sample_numbers = self._numbers(self._sample)
+        sample = np.random.default_rng(0).permutation(len(dataset))[:_SAMPLE_ROWS]
+        self._sample_cells = self.cells(sample)
+        self._sample_numbers = self._numbers(sample)
+        free_text = dataset.schema.free_text
         self._is_prose = np.array(
-            [_is_prose(column) for _, column in self._sample_cells.items()], dtype=bool
+            [name in free_text or _is_prose(cells) for name, cells in self._sample_cells.items()],
+            dtype=bool,
         )
         self._frequencies: dict[int, pd.Series] = {}
 
@@ -41,8 +42,8 @@ class RowViews:
         """The row as plain JSON, without its picture.
 
         ``texts`` are pairs of a column's name and running text. ``cells`` are triples of a name, a
-        cell, and for a number the share of the column that is below it. The first ``nTelling`` of
-        them are the least usual for their columns.
+        cell, and for a number the share of the column's other values below it. The first
+        ``nTelling`` of them are the least usual for their columns.
         """
         view = {"row": int(row), "id": self.dataset.ids[row], "texts": [], "cells": []}
         if self.has_pictures:
@@ -52,7 +53,7 @@ class RowViews:
         is_text = self._is_prose | np.array([len(cell) > _PROSE_LENGTH for cell in cells])
         rank, rarity = self._place(row, cells, is_text)
         order = np.flatnonzero(~is_text)
-        n_telling = N_TELLING if len(order) > N_TELLING else 0
+        n_telling = N_TELLING if len(order) > N_FITTING else 0
         by_rarity = order[np.argsort(rarity[order], kind="stable")]
         order = np.r_[by_rarity[:n_telling], np.sort(by_rarity[n_telling:MAX_CELLS])]
         return view | {
@@ -67,7 +68,8 @@ class RowViews:
 
     def picture(self, row: int, side: int = PICTURE_SIDE) -> Image.Image:
         """The row's picture, shrunk to fit ``side``."""
-        picture = open_image(self.dataset.X[row], self._value_range, side)
+        value_range: Any = self.dataset.schema.value_range
+        picture = open_image(self.dataset.X[row], value_range, side)
         picture.thumbnail((side, side))
         return picture
 
@@ -85,16 +87,14 @@ class RowViews:
         return numbers.reindex(columns=self.dataset.cells.columns).to_numpy(float, na_value=np.nan)
 
     def _place(self, row: int, cells: np.ndarray, is_text: np.ndarray) -> tuple[Any, Any]:
-        """Each number's rank in its column, and the share of rows with a cell as unusual."""
+        """Each number's rank in its column, and about the share of rows with a cell as unusual."""
         values, sample = self._numbers([row])[0], self._sample_numbers
-        n_filled = np.maximum(np.isfinite(sample).sum(0), 1)
-        up_to, from_here = (
-            (sample <= values).sum(0) / n_filled,
-            (sample >= values).sum(0) / n_filled,
-        )
-        rank = np.where(np.isnan(values), np.nan, (up_to + 1 - from_here) / 2)
-        rarity = 2 * np.minimum(up_to, from_here)
-        for at in np.flatnonzero(np.isnan(values) & ~is_text):
+        below, above = (sample < values).sum(0), (sample > values).sum(0)
+        rank = np.where(np.isnan(values), np.nan, below / np.maximum(below + above, 1))
+        beyond = np.maximum(below, above) / np.maximum(np.isfinite(sample).sum(0), 1)
+        # A value that many rows share, as a zero often is, is not unusual for being the lowest.
+        rarity = 2 * (1 - beyond) + (sample == values).mean(0)
+        for at in np.flatnonzero(np.isnan(values) & ~is_text).tolist():
             rarity[at] = self._category_rarity(at, cells[at]) if cells[at] else np.inf
         return rank, rarity
 

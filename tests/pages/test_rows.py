@@ -12,8 +12,8 @@ def views_of(tmp_path, table):
 
 def test_a_narrow_row_keeps_its_order_and_ranks_its_numbers(tmp_path):
     table = pd.DataFrame({"colour": list("rgrgr"), "size": [0.5, 4.5, 2.5, 3.5, 1.5]})
-    view = views_of(tmp_path, table).view(1)
-    assert view["cells"] == [["colour", "g", None], ["size", "4.5", 0.9]]
+    view = views_of(tmp_path, table).view(3)
+    assert view["cells"] == [["colour", "g", None], ["size", "3.5", 0.75]]
     assert (view["nTelling"], view["nHidden"], view["texts"]) == (0, 0, [])
 
 

@@ -90,7 +90,7 @@ const classList = {
     if (typed) buttons[this.cursor]?.classList.add("cursor");
     const list = byId("classes");
     const longest = Math.max(0, ...found.map((name) => name.length));
-    list.className = typed || found.length <= 10 ? "" : "many";
+    list.className = typed || found.length <= 8 ? "" : "many";
     list.style.setProperty("--longest", longest);
     fill(list, buttons, this.options.length === 0 && el("p.muted", "No class yet. Type the name of this row's class."));
     list.querySelector(".cursor")?.scrollIntoView({ block: "nearest" });

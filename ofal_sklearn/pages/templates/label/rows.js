@@ -18,7 +18,7 @@ function pictureOf(source, name) {
 function drawCell([name, value, rank]) {
   const cell = el("div", Object.assign(el("dt", name), { title: name }), el("dd", value));
   if (rank === null) return cell;
-  const gauge = Object.assign(el("span.gauge"), { title: `Above ${percent(rank)} of this column` });
+  const gauge = Object.assign(el("span.gauge"), { title: `Above ${percent(rank)} of this column's other values` });
   gauge.style.setProperty("--rank", rank);
   cell.append(gauge);
   return cell;
@@ -54,13 +54,14 @@ function drawRow(item) {
 
 function enlarge(item) {
   const zoom = byId("zoom");
-  fill(zoom, pictureOf(item.large ?? item.picture, item.id), el("p", item.id, " · Esc closes"));
+  zoom.className = item.picture ? "photo" : "";
+  fill(zoom, item.picture ? pictureOf(item.large ?? item.picture, item.id) : drawRow(item), el("p", rowName(item), " · Esc closes"));
   zoom.showModal();
 }
 
 byId("zoom").addEventListener("click", () => byId("zoom").close());
 byId("zoom").addEventListener("keydown", (event) => {
-  if (event.key !== " " || event.repeat) return;
+  if (![" ", "."].includes(event.key) || event.repeat) return;
   event.preventDefault();
   event.stopPropagation();
   byId("zoom").close();

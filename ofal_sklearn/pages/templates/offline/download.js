@@ -1,8 +1,8 @@
 // The to-do file, filled in, as files/spreadsheet_csv.py would write it.
 
-function csvCell(text) {
-  const safe = new RegExp(task.formulaPattern).test(text) ? `'${text}` : text;
-  return /[",\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
+function csvCell(text, isQuoted) {
+  const safe = text.replace(new RegExp(task.formulaPattern, "g"), "$1'");
+  return isQuoted || /[",\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
 }
 
 function download() {
@@ -11,7 +11,9 @@ function download() {
     ...task.rows.map((cells, at) => cells.with(task.labelPosition, labels[at])),
     ...store.carried().map(({ line, label }) => task.header.map((name) => line[name] ?? "").with(task.labelPosition, label)),
   ];
-  const lines = [task.header, ...rows].map((cells) => `${cells.map(csvCell).join(",")}\r\n`);
+  // A spreadsheet that expects another separator would split an unquoted cell there.
+  const isQuoted = rows.flat().some((cell) => /[;\t]/.test(cell));
+  const lines = [task.header, ...rows].map((cells) => `${cells.map((cell) => csvCell(cell, isQuoted)).join(",")}\r\n`);
   const href = URL.createObjectURL(new Blob(["\ufeff", ...lines], { type: "text/csv" }));
   Object.assign(el("a"), { href, download: task.csvName }).click();
   store.markDownloaded();

@@ -1,0 +1,53 @@
+// Rows that the model puts in one class, to confirm together after striking out the wrong ones.
+
+let confirming = null;
+
+/** Enter confirms every tile, so there are only as many as can be seen without scrolling. */
+function countVisible(grid) {
+  const bottom = byId("stage").getBoundingClientRect().top + byId("stage").clientHeight;
+  return Math.max(1, grid.tiles.filter((tile) => tile.getBoundingClientRect().bottom <= bottom).length);
+}
+
+views.confirm = async ({ label = confirming }) => {
+  await call("state");
+  if (!summary.hasModel) return showNoModel();
+  label = confirming = classList.names.includes(label) ? label : classList.names[0];
+  const { items } = await call("grid", { label });
+  const choice = { question: "Which class to confirm?", chosen: label, pick: (name) => goToView("confirm", { label: name }) };
+  if (items.length === 0) {
+    const text = "Choose another class, or search for more examples of this one.";
+    return show({ stage: notice(`The model puts no more rows in ${label}`, text), actions: [undoAction()], ...choice });
+  }
+  let grid = new Grid(items, "struck", draw);
+  const rowsOf = (isStruck) => grid.items.filter((item) => grid.marked.has(item) === isStruck).map(({ row }) => row);
+  const confirm = () =>
+    act(async () => {
+      const rows = rowsOf(false);
+      const { batch } = await call("answer", { rows, label, origin: "suggestion", struck: rowsOf(true) });
+      remember(batch, `${counted(rows.length, "row")} as ${label}`, { view: "confirm" });
+      await openView("confirm");
+    }, "Not saved. ");
+  const shownAt = performance.now();
+
+  function draw() {
+    show({
+      heading: [el("h2", "Are these all ", el("em", label), "?"), el("span.muted", "Strike out the wrong ones. They come next under Label.")],
+      stage: grid.element,
+      keys: grid.keys,
+      actions: [
+        { key: "Enter", name: `Confirm ${rowsOf(false).length}`, run: () => performance.now() - shownAt > ENTER_DELAY_MS && confirm(), primary: true },
+        { key: " ", name: "Strike out", run: () => grid.toggle() },
+        grid.enlargeAction,
+        undoAction(),
+      ],
+      ...choice,
+    });
+  }
+
+  draw();
+  // Spread over the whole range of confidence, as the server drew them.
+  for (let n = countVisible(grid); n < grid.items.length; n = countVisible(grid)) {
+    grid = new Grid(Array.from({ length: n }, (_, at) => items[Math.floor((at * items.length) / n)]), "struck", draw);
+    draw();
+  }
+};

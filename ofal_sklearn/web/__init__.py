@@ -1,0 +1,1 @@
+"""The server behind ``ofal label``. Its page is in ``pages/templates/live``."""

@@ -1,0 +1,97 @@
+"""The two threads that follow the log: one keeps the queue fresh, the other the network."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from ofal_sklearn.project.project import Project
+from ofal_sklearn.web.adviser import Queue
+from ofal_sklearn.web.tabs import Tabs
+
+#: Calls a method by its name, as a `Worker` does.
+Remote: TypeAlias = Callable[..., Any]
+
+QUEUE_LENGTH = 10
+#: The network trains once the log is this many entries ahead of it, or has been still this long.
+TRAIN_AFTER_ENTRIES, TRAIN_AFTER_SECONDS = 10, 4.0
+# Other commands write to the log without telling the server.
+_POLL_SECONDS = 0.25
+# Answers that come faster than the queue is remade would otherwise freeze the page's figures.
+_DIAGNOSE_EVERY_SECONDS = 3.0
+
+log = logging.getLogger("ofal_sklearn")
+
+
+class Background:
+    """Holds the latest ``queue`` and ``diagnosis``, so that a request never waits for a model.
+
+    ``problems`` says why advising or training last failed. Answers are still stored.
+    """
+
+    def __init__(self, project: Project, tabs: Tabs, adviser: Remote, trainer: Remote) -> None:
+        self._project, self._tabs, self._adviser, self._trainer = project, tabs, adviser, trainer
+        self.queue = Queue()
+        self.diagnosis: dict[str, Any] = {"hasModel": False, "audit": None, "suspects": []}
+        self.is_training = False
+        self.problems: dict[str, str] = {}
+        self._queued_for: Any = None
+        self._diagnosed_for: Any = None
+        self._diagnosed_at = self._answered_at = 0.0
+        self._trained_entry = self._seen_entry = -TRAIN_AFTER_ENTRIES
+        self._woken, self._stopped = threading.Event(), threading.Event()
+
+    def start(self) -> None:
+        for step, pause in ((self.advise, self._woken), (self.train, self._stopped)):
+            threading.Thread(target=self._repeat, args=(step, pause), daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def advise(self) -> None:
+        """Remake the queue and then the diagnosis, where anything that they rest on has changed."""
+        self._woken.clear()
+        state = self._project.last_entry, self.is_training
+        audit = self.diagnosis["audit"]
+        passed_over = self._tabs.passed_over() | set(audit["pending"] if audit else ())
+        wanted = QUEUE_LENGTH + 2 * len(self._tabs), passed_over
+        if (state, wanted) != self._queued_for:
+            self._queued_for = state, wanted
+            self.queue = self._adviser("queue", *wanted)
+        is_overdue = time.monotonic() - self._diagnosed_at > _DIAGNOSE_EVERY_SECONDS
+        if state != self._diagnosed_for and (is_overdue or not self._woken.is_set()):
+            self._diagnosed_for = state
+            self.diagnosis = self._adviser("diagnose")
+            self._diagnosed_at = time.monotonic()
+            self.problems.pop("advise", None)
+
+    def train(self) -> None:
+        """Train if enough is due. A training that failed is not tried again on the same answers."""
+        entry, now = self._project.last_entry, time.monotonic()
+        if entry != self._seen_entry:
+            self._seen_entry, self._answered_at = entry, now
+        is_still = now - self._answered_at > TRAIN_AFTER_SECONDS
+        if entry - self._trained_entry < (1 if is_still else TRAIN_AFTER_ENTRIES):
+            return
+        if self._project.is_due:
+            self._trained_entry, self.is_training = entry, True
+            try:
+                self._trainer("train")
+                self.problems.pop("train", None)
+            finally:
+                self.is_training = False
+
+    def _repeat(self, step: Callable[[], None], pause: threading.Event) -> None:
+        while not self._stopped.is_set():
+            try:
+                step()
+            except Exception as error:
+                problem = f"The model failed to {step.__name__}, but answers are stored: {error}"
+                if not (self._stopped.is_set() or problem in self.problems.values()):
+                    self.problems[step.__name__] = problem
+                    log.warning("%s", problem)
+            pause.wait(_POLL_SECONDS)
