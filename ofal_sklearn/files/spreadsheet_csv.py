@@ -21,7 +21,8 @@ UNESCAPE = r"(^|[;\t\r\n])'([ \xa0'\"]*[=+\-@])", r"\1\2"
 
 def escape_formula(cell: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would evaluate."""
-    return re.sub(FORMULA_PATTERN, r"\1'", cell) if isinstance(cell, str) else cell
+    has_sign = isinstance(cell, str) and ("=" in cell or "+" in cell or "-" in cell or "@" in cell)
+    return re.sub(FORMULA_PATTERN, r"\1'", cell) if has_sign else cell
 
 
 def write_csv(table: pd.DataFrame, destination: str | os.PathLike[str] | TextIO) -> None:
