@@ -22,7 +22,7 @@ from ofal_sklearn.active.modal.measures import RANKED_BY, REPORTED, check_suits,
 from ofal_sklearn.active.modal.selection import best_first
 from ofal_sklearn.active.ranking import NO_ROWS, model_of, top_rows
 from ofal_sklearn.data.checks import check_count
-from ofal_sklearn.data.containers import is_dask, is_other_frame
+from ofal_sklearn.data.containers import column_names, is_dask, is_other_frame
 from ofal_sklearn.data.rows import (
     Rows,
     as_rows,
@@ -61,11 +61,13 @@ def read_pool(X_pool: Any) -> Rows:
     return read_rows(rows, "X_pool") if rows.ndim > 1 else rows
 
 
-def as_fitted(estimator: Any, X: Any) -> Any:
-    """Any library's frame in pandas, with its columns in the order that ``estimator`` knows."""
+def as_taught(learner: Any, X: Any) -> Any:
+    """Any library's frame in pandas, with its columns in the order that ``learner`` knows."""
     if not (isinstance(X, pd.DataFrame) or is_other_frame(X)):
         return X
-    return in_column_order(getattr(estimator, "feature_names_in_", None), as_rows(X))
+    fitted = getattr(getattr(learner, "estimator", None), "feature_names_in_", None)
+    names = column_names(learner.X_training) if fitted is None else fitted
+    return in_column_order(names, as_rows(X))
 
 
 def refuse_used_up(n_free: int) -> None:
@@ -103,7 +105,7 @@ def ask(
 ) -> Picks:
     """The rows of ``X_pool`` that ``strategy`` picks, none of them in ``exclude``."""
     function, preset = _unwrapped(strategy)
-    rows, kwargs = as_fitted(getattr(learner, "estimator", None), as_rows(X_pool)), preset | kwargs
+    rows, kwargs = as_taught(learner, as_rows(X_pool)), preset | kwargs
     n_free = count(rows) - len(exclude)
     refuse_used_up(n_free)
     if kwargs.get("n_instances") is not None:

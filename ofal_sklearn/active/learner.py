@@ -14,8 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import resample
 
 from ofal_sklearn.active.asking import (
-    Picks,
-    as_fitted,
+    as_taught,
     ask,
     check_strategy,
     named_arguments,
@@ -148,15 +147,15 @@ class ActiveLearner(modAL.models.ActiveLearner):
 
     def predict(self, X: Any, **predict_kwargs: Any) -> Any:
         """The estimator's predictions. A frame's columns are matched by name."""
-        return self._model().predict(as_fitted(self.estimator, X), **predict_kwargs)
+        return self._model().predict(as_taught(self, X), **predict_kwargs)
 
     def predict_proba(self, X: Any, **predict_proba_kwargs: Any) -> Any:
         """The estimator's probabilities, with a column for each of ``classes_``."""
-        return self._model().predict_proba(as_fitted(self.estimator, X), **predict_proba_kwargs)
+        return self._model().predict_proba(as_taught(self, X), **predict_proba_kwargs)
 
     def score(self, X: Any, y: Any, **score_kwargs: Any) -> Any:
         """The estimator's score."""
-        return self._model().score(as_fitted(self.estimator, X), y, **score_kwargs)
+        return self._model().score(as_taught(self, X), y, **score_kwargs)
 
     def transform_without_estimating(self, X: Any) -> Any:
         """``X`` after the transformers of a pipeline, or of each pipeline in an ensemble."""
@@ -164,7 +163,7 @@ class ActiveLearner(modAL.models.ActiveLearner):
         if isinstance(self.estimator, VotingClassifier | VotingRegressor | StackingClassifier):
             models = self.estimator.estimators_
         pipelines = [model for model in models if isinstance(model, Pipeline) and len(model) > 1]
-        parts = [model[:-1].transform(as_fitted(model, X)) for model in pipelines]
+        parts = [model[:-1].transform(as_taught(self, X)) for model in pipelines]
         return data_hstack(parts) if parts else X
 
     # modAL's Committee calls the next three directly.
@@ -200,7 +199,7 @@ class ActiveLearner(modAL.models.ActiveLearner):
             can_go_on = bool(np.isin(labels, self.estimator.classes_).all())
         if not can_go_on:
             return self._fit_to_known(bootstrap, **fit_kwargs)
-        self.estimator.partial_fit(as_fitted(self.estimator, rows), labels, **fit_kwargs)
+        self.estimator.partial_fit(as_taught(self, rows), labels, **fit_kwargs)
         return self
 
     def _see_pool(self, rows: Rows) -> None:
@@ -216,32 +215,13 @@ class ActiveLearner(modAL.models.ActiveLearner):
     ) -> tuple[Any, ...]:
         """The result of ``query``, with the rows in the kind of ``container``."""
         return_metrics = kwargs.pop("return_metrics", False)
-        picks = self._pick(X_pool, args, kwargs, exclude, return_metrics)
-        rows = in_container_of(container, take(as_rows(X_pool), picks.indices))
-        return query_result(picks, rows, return_metrics)
-
-    def _ask(
-        self,
-        X_pool: Any,
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-        exclude: np.ndarray = NO_ROWS,
-    ) -> np.ndarray:
-        return self._pick(X_pool, args, kwargs, exclude, with_scores=False).indices
-
-    def _pick(
-        self,
-        X_pool: Any,
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-        exclude: np.ndarray,
-        with_scores: bool,
-    ) -> Picks:
         strategy, kwargs = self.query_strategy, named_arguments(self.query_strategy, args, kwargs)
         check_strategy(strategy, self)
         if self._explores() and strategy is not uniform_sampling:
             strategy, kwargs = first_batch_sampling, {"n_instances": kwargs.get("n_instances", 1)}
-        return ask(strategy, self, X_pool, kwargs, exclude, with_scores=with_scores)
+        picks = ask(strategy, self, X_pool, kwargs, exclude, with_scores=return_metrics)
+        rows = in_container_of(container, take(as_rows(X_pool), picks.indices))
+        return query_result(picks, rows, return_metrics)
 
     def _model(self) -> Any:
         if not self._predicts_one_class:

@@ -33,6 +33,12 @@ def is_other_frame(X: Any) -> bool:
     return isinstance(_adapted(X), nw.DataFrame | nw.LazyFrame | nw.Series)
 
 
+def column_names(X: Any) -> list[Any] | None:
+    """The columns of any library's frame; None for anything else."""
+    frame = _adapted(X) if is_other_frame(X) else X
+    return list(frame.columns) if isinstance(frame, pd.DataFrame | nw.DataFrame) else None
+
+
 def to_pandas(X: Any) -> pd.DataFrame | pd.Series:
     """Another library's frame or column in pandas, with its names and types."""
     adapted = _adapted(X)

@@ -10,7 +10,13 @@ import pyarrow as pa
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from ofal_sklearn import ActiveLearner, MCDropoutClassifier, OFALActiveLearner, OFALClassifier
+from ofal_sklearn import (
+    ActiveLearner,
+    Audit,
+    MCDropoutClassifier,
+    OFALActiveLearner,
+    OFALClassifier,
+)
 from ofal_sklearn.data.rows import in_container_of, join, read_rows, take
 
 TYPED = pl.DataFrame(
@@ -89,7 +95,7 @@ def test_estimators_match_columns_by_name(columns, quick, hide, frame, kind):
 
 
 @pytest.mark.parametrize("frame", FRAMES)
-@pytest.mark.parametrize("kind", ["plain"])
+@pytest.mark.parametrize("kind", ["plain", "ofal"])
 def test_learners_match_columns_by_name_and_give_back_the_container(columns, quick, frame, kind):
     forward, backward, y = columns
     first = {"X_training": frame(forward)[:6], "y_training": y[:6]}
@@ -105,3 +111,26 @@ def test_learners_match_columns_by_name_and_give_back_the_container(columns, qui
     learner.teach(rows, y[indices])
     assert list(read_rows(learner.X_training)["a"][6:]) == list(forward["a"][indices])
     assert learner.score(frame(backward), y) > 0.9
+
+
+@pytest.mark.parametrize("frame", FRAMES[1:])
+def test_a_kept_pool_and_generated_rows_stay_in_their_library(columns, quick, hide, frame):
+    forward, backward, y = columns
+    pool = frame(forward)
+    learner = OFALActiveLearner(X_pool=pool, **quick | {"n_rounds": 0, "rounds_per_update": 0})
+    learner.label(np.arange(9), y[:9], train=False).refresh()
+    expected = learner.query(pool, n_instances=3)[0]
+    assert learner.query(frame(backward), n_instances=3)[0].tolist() == expected.tolist()
+    learner.add_rows(frame(backward))
+    _, rows, margins = learner.query(n_instances=2, return_metrics=True)
+    assert margins.shape == (2,)
+    generated = quick["augmenter"].set_params(estimator=MCDropoutClassifier(n_steps=20))
+    for new in (rows, learner.synthesize(2), generated.fit_transform(pool, hide(y, 15)).X):
+        assert new.schema == pool.schema
+
+
+def test_an_audit_matches_columns_by_name(columns):
+    forward, backward, y = columns
+    model = MCDropoutClassifier(n_steps=10, random_state=0).fit(pl.DataFrame(forward), y)
+    labels = Audit(model, pl.DataFrame(backward)).labels
+    assert labels.tolist() == model.predict(pl.DataFrame(forward)).tolist()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from modAL import acquisition, disagreement, multilabel, uncertainty
 
+from ofal_sklearn.active import strategies
 from ofal_sklearn.active.modal import batch
 from ofal_sklearn.active.modal.multilabel import (
     SVM_binary_minimum,
@@ -16,7 +17,6 @@ from ofal_sklearn.active.modal.multilabel import (
     least_distance,
     mean_hinge_loss,
 )
-from ofal_sklearn.active.strategies import diverse_margin_sampling
 from ofal_sklearn.data.rows import Rows
 
 Measure = Callable[..., np.ndarray]
@@ -56,7 +56,8 @@ RANKED_BY: dict[Callable[..., Any], tuple[Measure, int]] = {
 # Strategies that weigh a measure against something else, and give their picks in order.
 REPORTED: dict[Callable[..., Any], Measure] = {
     batch.uncertainty_batch_sampling: uncertainty.classifier_uncertainty,
-    diverse_margin_sampling: uncertainty.classifier_margin,
+    strategies.diverse_margin_sampling: uncertainty.classifier_margin,
+    strategies.variance_reduction_sampling: uncertainty.classifier_margin,
 }
 
 
