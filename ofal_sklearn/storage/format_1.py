@@ -3,6 +3,7 @@
 Those names are only read here, never imported. Each record becomes the state that format 2 has.
 """
 
+import copy
 import datetime as dt
 import functools
 import re
@@ -28,7 +29,7 @@ TAGS = {
     "ColumnScaler": "column_scaler",
     "Committee": "committee",
     "Examples": "examples",
-    "Holdings": "walked",
+    "Holdings": "pairs",
     "ImageEmbedder": "image_embedder",
     "ImageEncoding": "pixel_encoder",
     "ImagePerturbation": "image_perturbation",
@@ -43,26 +44,15 @@ TAGS = {
     "Readout": "readout",
     "ReadoutLoss": "readout_loss",
     "Replay": "replay",
+    "Round": "round_plan",
     "SparseEncoding": "sparse_encoder",
     "TableEncoding": "table_encoder",
     "TablePerturbation": "table_perturbation",
     "TextColumn": "text_column",
     "VAE": "vae",
     "Walks": "walks",
-    "Knowledge": "knowledge",
-    "Trainer": "trainer",
-    "Rounds": "rounds",
-    "Recipe": "recipe",
-    "Round": "round",
-    "NetworkStudent": "network_student",
-    "EstimatorStudent": "estimator_student",
 }
-RENAMED = {
-    "_seed": "seed",
-    "_n_bootstraps": "n_bootstraps",
-    "_knowledge": "knowledge",
-    "_trainer": "trainer",
-}
+RENAMED = {"_seed": "seed", "_n_bootstraps": "n_bootstraps"}
 FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "timestamp": pd.Timestamp,
     "datetime": dt.datetime.fromisoformat,
@@ -162,8 +152,93 @@ def _users_estimator(supplied: Any, name: str, attributes: dict[str, Any]) -> An
     return build("users_estimator", cls, name, attributes)
 
 
-def _state(tag: str, attributes: dict[str, Any]) -> dict[str, Any]:
-    return {RENAMED.get(name, name): value for name, value in attributes.items()}
+def _state(tag: str, old: dict[str, Any]) -> dict[str, Any]:
+    """What format 2 would hold of an object with these attributes."""
+    state = {RENAMED.get(name, name): value for name, value in old.items()}
+    match tag:
+        case "category_column":
+            state["names"] = state.pop("one_hot").categories_[0]
+        case "column_scaler":
+            state["highest"] = np.full(len(state["median"]), 1e300)
+            state["lowest"] = -state["highest"]
+        case "table_encoder":
+            state["embedded"] = np.arange(0)
+        case "pixel_encoder":
+            state["is_texture"] = False
+        case "classifier" if "estimator_" in state:
+            estimator = state["estimator_"]
+            encoder = getattr(estimator, "encoding_", None) or _any_encoder(state["seeds_"].rows)
+            state["predictor_"] = _predictor(estimator, encoder, state["classes_"])
+            state |= {"opinions_": _only_opinion(estimator), "held_out_proba_": None}
+        case "ofal_learner":
+            state |= _learner_state(state.pop("_knowledge"), state.pop("_trainer"), state)
+    return state
+
+
+def _new(tag: str, **state: Any) -> Any:
+    return build(tag, state, {})
+
+
+def _predictor(estimator: Any, encoder: Any, classes: np.ndarray) -> Any:
+    """With no opinions it predicts as its estimator does. They come with the next training."""
+    return _new("predictor", estimator=estimator, encoder=encoder, classes_=classes)
+
+
+def _only_opinion(estimator: Any) -> pd.DataFrame:
+    name = pd.Index(["network" if hasattr(estimator, "net_") else "estimator"], name="opinion")
+    return pd.DataFrame({"accuracy": np.nan, "brier": np.nan, "n_held_out": 0, "weight": 1.0}, name)
+
+
+def _any_encoder(seeds: Any) -> Any:
+    """A classifier around another model kept no encoder. That model predicts without one."""
+    from ofal_sklearn.encoders.choose import fit_encoder
+
+    return fit_encoder(seeds if seeds.shape[0] else np.zeros((2, *seeds.shape[1:])))
+
+
+def _learner_state(rows: dict, trainer: dict, learner: dict) -> dict[str, Any]:
+    """What was owed becomes one change of the labels that training has not seen."""
+    debt, rounds = trainer.pop("debt"), trainer.pop("rounds")
+    changes = {"n_changes": int(debt != "nothing"), "last_correction": int(debt == "restart")}
+    # A correction that left one class had put the learner's estimator back to the untrained one.
+    has_model = rounds and rounds["student"]["estimator"] is learner["estimator"]
+    state = _training_state(rounds, trainer, learner["X_training"]) if has_model else None
+    return {
+        "given": _new("learner_data", **rows, **changes),
+        "progress": _new("progress", **trainer, state=state, refreshed_at=0, trained_at=0),
+    }
+
+
+def _training_state(rounds: dict, trainer: dict, labelled_rows: Any) -> Any:
+    from ofal_sklearn.encoders.base import fingerprints
+
+    student, estimator = rounds["student"], rounds["student"]["estimator"]
+    if "encoding" in student:
+        encoder, classes = student["encoding"], student["classes"]
+    else:
+        encoder, classes = estimator.encoding_, estimator.classes_
+    augmenter = copy.copy(trainer["augmenter"]) or _new("augmenter")
+    if vae := getattr(rounds["augmenter"], "vae_", None):
+        augmenter.vae = vae
+    # The estimator knows these rows by heart, so they must never be used to test it.
+    keys = np.empty(0, np.uint64)
+    if labelled_rows is not None:
+        keys = np.unique(fingerprints(encoder.encode(labelled_rows).numpy()))
+    unknown = np.full((len(keys), len(classes)), np.nan)
+    return _new(
+        "state",
+        **{n: rounds[n] for n in ("seed", "n_first_labels", "n_first_rows", "has_seen_pool")},
+        predictor=_predictor(estimator, encoder, classes),
+        augmenter=augmenter,
+        has_vae=vae is not None,
+        record=_new("record", keys=keys, proba=unknown, classes=classes),
+        pairs=rounds["holdings"],
+        came_trained=hasattr(trainer["template"], "net_"),
+        n_labels_at_start=rounds["n_first_labels"],
+        opinions=_only_opinion(estimator),
+        pending=tuple(rounds["pending"]),
+        history=tuple(rounds["history"]),
+    )
 
 
 @dataclass

@@ -41,7 +41,7 @@ class Packer:
         if kind in (dict, OrderedDict):
             return {"dict": self.pack([list(pair) for pair in value.items()], name)}
         if kind is Needed:
-            return {"needed": self._argument_for(value, name)}
+            return {"needed": self._argument_for(value, value.name or name)}
         # NumPy reads no header with a long list of fields.
         if kind in (np.ndarray, np.memmap) and not value.dtype.hasobject and len(value.dtype) < 50:
             self.contents.arrays.append(value)

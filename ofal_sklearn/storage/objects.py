@@ -14,6 +14,7 @@ from sklearn.utils import Bunch
 from torch import nn
 
 from ofal_sklearn.data.containers import is_dask
+from ofal_sklearn.opinions.base import Opinion
 from ofal_sklearn.runtime import is_usable
 from ofal_sklearn.storage.archive import SuppliedCodeError, open_zip
 from ofal_sklearn.storage.names import library_class, name_for, named_code, trusted_parts
@@ -87,14 +88,16 @@ def _built(cls: Any, attributes: dict[str, Any]) -> Any:
 
 
 def _needed_class(value: Any) -> Needed:
+    if isinstance(value, Opinion):
+        return Needed(type(value), Opinion, name="opinions")
     return Needed(type(value), id(type(value)))
 
 
 def _supplied_class(supplied: Any, name: str) -> Any:
-    cls = supplied if inspect.isclass(supplied) else type(supplied)
-    if cls.__name__ != name:
-        raise SuppliedCodeError(f"load was given a {name_of(cls)} where a {name} was saved.")
-    return cls
+    for one in supplied.values() if isinstance(supplied, dict) else [supplied]:
+        if (cls := one if inspect.isclass(one) else type(one)).__name__ == name:
+            return cls
+    raise SuppliedCodeError(f"load was given a {name_of(supplied)} where a {name} was saved.")
 
 
 def _code_key(code: Any) -> Hashable:
@@ -155,7 +158,7 @@ _OTHER_CODECS = [
     *NETWORK_CODECS,
     Codec(
         "users_estimator",
-        lambda value: isinstance(value, BaseEstimator),
+        lambda value: isinstance(value, BaseEstimator | Opinion),
         lambda value: [_needed_class(value), type(value).__name__, _attributes(value)],
         lambda cls, name, attributes: _built(_supplied_class(cls, name), attributes),
     ),

@@ -33,6 +33,7 @@ class Needed(NamedTuple):
     code: Any
     key: Hashable
     also_supplies: Hashable = None
+    name: str = ""  # by default, that of the attribute
 
 
 def of_type(tag: str, cls: Any, fields: Any, build: Any = None) -> Codec:

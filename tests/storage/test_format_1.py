@@ -164,6 +164,15 @@ def test_a_projects_records(name):
     assert (old.embedder is not None) == (old.schema["kind"] == "images")
 
 
+def test_the_next_training_brings_opinions_and_tests_the_network_on_new_labels_only():
+    learner = opened("models/pool_defaults")
+    assert learner.opinions_["weight"].to_dict() == {"network": 1}
+    learner.label([20, 21, 22], OWN["NAMES"][20:23])
+    assert len(learner.opinions_) > 1
+    assert learner.opinions_.loc["network", "n_held_out"] == 3
+    assert learner.score(ROWS["table"], OWN["NAMES"]) > 0.9
+
+
 def test_rarer_values():
     values, frame = ofal.load(FOLDER / "values.ofal")
     assert repr(values) == repr(OWN["VALUES"])

@@ -50,6 +50,7 @@ from ofal_sklearn import (
     strategies,
 )
 from ofal_sklearn.data.mapped import is_mapped
+from ofal_sklearn.opinions.base import Opinion
 from ofal_sklearn.storage import dumps, loads
 
 IMAGES, Y = load_digits().images[:120], load_digits().target[:120] % 3
@@ -311,6 +312,23 @@ def test_a_subclass_and_attributes_of_the_users(reloaded):
     again = reloaded(learner, estimator=Careful)
     assert (type(again), again.seed) == (Careful, learner.seed)
     assert again.query_seed == learner.query_seed
+
+
+def test_own_opinions_are_supplied_as_they_were_passed(reloaded):
+    class Nearest(Opinion):
+        def fit(self, data):
+            self.centres_ = data.one_hot.T @ data.X / (data.one_hot.sum(0)[:, None] + 0.1)
+            return self
+
+        def logits(self, X):
+            return -np.square(X[:, None] - self.centres_).sum(2)
+
+    opinions = {"nearest": Nearest(prior=50), "trees": None}
+    model = OFALClassifier(opinions=opinions, **tiny()).fit(TABLE, PARTIAL)
+    assert model.opinions_.loc["nearest", "weight"] > 0
+    assert_same_proba(reloaded(model, opinions=opinions), model, TABLE)
+    with pytest.raises(ValueError, match="where a Nearest was saved"):
+        reloaded(model, opinions={})
 
 
 def test_own_estimator_class(reloaded):

@@ -24,12 +24,16 @@ from torch import nn
 
 import ofal_sklearn as ofal
 from ofal_sklearn import modal, strategies
+from ofal_sklearn.encoders.base import Encoder
+from ofal_sklearn.opinions.base import Opinion
+from ofal_sklearn.opinions.features import Family
 from ofal_sklearn.storage import dumps, loads, objects
 from ofal_sklearn.storage.table import TABLE, Entry
 from ofal_sklearn.storage.values import VALUE_CODECS
 
 OWN = runpy.run_path(str(Path(__file__).with_name("format_1") / "own.py"))
 ROWS, Y = OWN["ROWS"], OWN["Y"]
+TEXTS = ROWS["text"]["remark"].tolist()
 X, PARTIAL = ROWS["table"], np.where(np.arange(60) < 12, Y, -1)
 # What scikit-learn, modAL and torch set on our objects.
 LIBRARIES = {"n_features_in_", "feature_names_in_", "force_all_finite", "training", "_modules"}
@@ -56,6 +60,7 @@ def everything():
         kind: ofal.OFALClassifier(n_rounds=1, **tiny).fit(ROWS[kind], PARTIAL)
         for kind in ("frame", "grey", "wide_sparse")
     }
+    models["texts"] = ofal.OFALClassifier(n_rounds=0, **tiny).fit(TEXTS, PARTIAL)
     network = ofal.MCDropoutClassifier(n_steps=30, random_state=0).fit(X[:20], Y[:20])
     fitted = ofal.OFALAugmenter(ofal.VAE(2, n_steps=3), network, **walks).fit(X)
     pooled = ofal.OFALActiveLearner(X_pool=X, rounds_per_update=1, **tiny)
@@ -94,14 +99,19 @@ def test_the_table_knows_every_attribute_and_no_other(everything):
             stored[node["kind"]].update(node["fields"][0]["named"])
             unknown[node["kind"]].update(node["fields"][1]["named"])
     assert {tag: names - LIBRARIES for tag, names in unknown.items() if names - LIBRARIES} == {}
-    assert {entry.tag for entry in TABLE} - stored.keys() == set(), "add them to `everything`"
-    listed = {word.split("=")[0] for entry in TABLE for word in entry.state.split()}
+    explicit = [entry for entry in TABLE if entry.state != "*"]
+    assert {entry.tag for entry in explicit} - stored.keys() == set(), "add them to `everything`"
+    listed = {word.split("=")[0] for entry in explicit for word in entry.state.split()}
     assert listed - set().union(*stored.values()) == set()
     assert [name for name in listed if name.startswith("_")] == []
 
 
-def test_every_public_class_has_one_tag():
+def test_every_public_class_encoder_family_and_opinion_has_one_tag():
     public = [getattr(ofal, name) for name in ofal.__all__] + list(vars(modal).values())
+    parts = [Encoder, Family, Opinion]
+    for part in parts:
+        parts += part.__subclasses__()
+    public += [part for part in parts if not inspect.isabstract(part) and part.__name__[0] != "_"]
     own = {one for one in public if inspect.isclass(one) and "ofal_sklearn" in one.__module__}
     assert own - {entry.cls for entry in TABLE} == {ofal.Project}
     tags = [codec.tag for codec in [*objects.model_codecs(), *VALUE_CODECS]]
@@ -118,6 +128,9 @@ def test_everything_comes_back(everything):
     for name in ("pooled", "passed", "committee", "regressors", "optimizer", "deep"):
         np.testing.assert_array_equal(again[name].predict(X), everything[name].predict(X))
         assert again[name].query_seed == everything[name].query_seed
+    for name, rows in [("texts", TEXTS), *((n, ROWS[n]) for n in ("frame", "grey", "wide_sparse"))]:
+        before = everything[name].predict_proba(rows)
+        np.testing.assert_array_equal(again[name].predict_proba(rows), before)
     assert again["audit"].accuracy == everything["audit"].accuracy
     assert again["audit"].ask(5).tolist() == copy.copy(everything["audit"]).ask(5).tolist()
 
