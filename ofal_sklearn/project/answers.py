@@ -142,21 +142,13 @@ class Answering:
         rows, labels = self._source.positions_of(one.key for one in changes), self.labels
         return {row: labels.get(row, "") for row in rows.values()}
 
-    def add_class(self, name: str) -> int | None:
-        """Name a class that no row has yet. Gives the batch, or None if it was known."""
-        with self._database.transaction(write=True):
-            name = self._respell([_class_name(name)])[0]
-            return self._log.append(
-                [Entry(None, None, name, "python")] * (name not in self.classes)
-            )
-
     def rename_class(self, old: str, new: str) -> int | None:
         """Rename a class, or merge it into the one called ``new``. Gives the batch."""
+        if tidy(new) in ("", CANNOT_TELL):
+            raise ValueError(f"{new!r} means no label, and cannot name a class. Choose another.")
         with self._database.transaction(write=True):
             others = [name for name in self.classes if name != old]
-            new = name_classes([_class_name(new)], others, None, self._source.schema.keep_case)[0][
-                0
-            ]
+            new = name_classes([new], others, None, self._source.schema.keep_case)[0][0]
             return self._log.append(self._log.renaming(old, new))
 
     def history(self) -> pd.DataFrame:
@@ -181,9 +173,8 @@ class Answering:
         return results
 
     def _respell(self, typed: Iterable[Any]) -> np.ndarray:
-        cells, log = ["" if pd.isna(name) else str(name) for name in typed], self._log.read()
-        names, _ = name_classes(cells, log.spellings, None, self._source.schema.keep_case)
-        return np.array([log.name_now(name) for name in names], dtype=object)
+        cells = ["" if pd.isna(name) else str(name) for name in typed]
+        return name_classes(cells, self.classes, None, self._source.schema.keep_case)[0]
 
     def _append(self, entries: Iterable[Entry]) -> int | None:
         drawn = set((self._database.fact("audit") or {}).get("keys", []))
@@ -229,9 +220,3 @@ class Answering:
             [(name,)] = self._database.select("SELECT id FROM rows WHERE key = ?", key)
             before, after = (repr(one) if one else "no answer" for one in (old, label))
             logger.info("%s: %s -> %s", name, before, after)
-
-
-def _class_name(name: str) -> str:
-    if tidy(name) in ("", CANNOT_TELL):
-        raise ValueError(f"{name!r} means no label, and cannot name a class. Choose another name.")
-    return name

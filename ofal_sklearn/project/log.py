@@ -66,10 +66,13 @@ class Log:
     def label_of(self, key: int) -> str | None:
         return self.latest[key].label if key in self.latest else None
 
-    def name_now(self, name: str | None) -> str | None:
-        """What a class is called after the renames so far, which an older file cannot know."""
-        for entry in self.renames:
-            name = entry.label if name == entry.old and name not in self.classes else name
+    def name_now(self, name: Any, since: int = 0) -> Any:
+        """What a class is called after the renames ``since`` an entry.
+
+        A file does not tell its age, so with no entry a name that is in use stays as it is.
+        """
+        for entry in self.renames if since or name not in self.classes else ():
+            name = entry.label if name == entry.old and entry.number > since else name
         return name
 
     def change(self, key: int, label: str | None, origin: str, *source: Any) -> Entry:
@@ -132,11 +135,10 @@ class Log:
         if not changes:
             raise DataFileError(self._database.path, "there is nothing to undo", "See its history.")
         entries = []
-        for key, old, label, origin, *_ in changes:
-            now = self.label_of(key) if key else label
-            old = old if origin == "rename" else self.name_now(old)
-            back = old if now == self.name_now(label) else now
-            entries.append(Entry(key, now, back, "undo", undoes=batch))
+        for one in changes:
+            old, label = (self.name_now(name, one.number) for name in (one.old, one.label))
+            now = self.label_of(one.key) if one.key else label
+            entries.append(Entry(one.key, now, old if now == label else now, "undo", undoes=batch))
         return entries
 
     def _apply(self, entry: Entry) -> None:

@@ -93,9 +93,8 @@ class Model:
     def results(self) -> Results | None:
         if (stored := self.database.get("results")) is None:
             return None
-        return Results(
-            **stored | {"classes": list(map(self.log.read().name_now, stored["classes"]))}
-        )
+        names = [self.log.read().name_now(name, stored["entry"]) for name in stored["classes"]]
+        return Results(**stored | {"classes": names})
 
     def train(self, dataset: Dataset | None, verbose: bool) -> None:
         """Train without holding the file, and store the model unless a later one is there."""
@@ -144,7 +143,8 @@ class Model:
             return None
         audit, labels = ofal_sklearn.Audit.from_state(state), self.labels()
         audit.forget(audit.answers.index.to_numpy())
-        audit = audit.renamed({name: self.log.name_now(name) for name in audit.classes})
+        since = self.database.fact("audit")["saved"]
+        audit = audit.renamed({name: self.log.name_now(name, since) for name in audit.classes})
         if rows := [row for row in audit.asked.tolist() if row in labels]:
             audit.tell(rows, [labels[row] for row in rows])
         return audit
@@ -165,7 +165,11 @@ class Model:
                 rows = np.concatenate([rows, audit.ask(n - len(rows))])
                 self.database.put(audit=pack(audit.get_state()))
                 self.database.set_facts(
-                    audit=facts | {"keys": list(map(self.source.key_of, audit.asked))}
+                    audit=facts
+                    | {
+                        "saved": len(self.log.entries),
+                        "keys": list(map(self.source.key_of, audit.asked)),
+                    }
                 )
         return rows
 

@@ -201,7 +201,10 @@ class Project(Answering):
         if data is None:
             given, proba = np.full(len(dataset), None), results.proba
         else:
-            given, learner = self._respell(dataset.y), self.learner
+            given, learner = (
+                np.array(list(map(self._log.name_now, dataset.y)), object),
+                self.learner,
+            )
             rows = features_of(dataset, self._database.get("embedder"), self.verbose)
             proba, has_ids = learner.predict_proba(rows), bool(self._source.schema.id_column)
             classes = [self._log.name_now(name) for name in learner.classes_]

@@ -153,19 +153,28 @@ def test_history_says_when_what_and_from_where(begin, filled):
 def test_classes_keep_their_place_through_renaming_and_merging(begin, filled):
     project = begin()
     filled(project, {"r10": "Cat"})
-    project.add_class("ant")
+    project.answer({20: "ant"})
     project.rename_class("cat", "lion")
     assert project.classes == ["lion", "dog", "ant"]
     project.teach("todo.csv")
     assert project.labels[10] == project.labels[0] == "lion"
     project.rename_class("lion", "DOG")
-    assert (project.classes, set(project.labels.values())) == (["dog", "ant"], {"dog"})
+    assert (project.classes, set(project.labels.values())) == (["dog", "ant"], {"dog", "ant"})
     project.undo()
     assert (project.classes, project.labels[0], project.labels[1]) == (
         ["lion", "dog", "ant"],
         "lion",
         "dog",
     )
+
+
+def test_a_name_is_free_again_after_a_rename(begin):
+    project = begin()
+    batch = project.answer({10: "cat"})
+    project.rename_class("cat", "lion")
+    project.answer({11: "cat"})
+    assert (project.labels[10], project.labels[11]) == ("lion", "cat")
+    assert project.undo(batch) == {10: ""}
 
 
 def test_numbered_classes_begin_in_order(no_training, tmp_path):
