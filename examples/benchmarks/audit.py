@@ -21,12 +21,13 @@ from harness import mean_and_spread, parser, run_jobs
 from scipy import stats
 
 from ofal_sklearn import Audit, OFALActiveLearner
-from ofal_sklearn.evaluation.diagnostics import Diagnostics
+from ofal_sklearn.evaluation.diagnostics import Diagnostics, describe_batch
 
 EMBEDDED = tuple(f"{name} embedded" for name in TEXTS)
 SETS = ("mnist", "cifar10", *SMALL_IMAGES, *TEXTS, *UNTUNED_TEXTS, *EMBEDDED, *TABLES)
 TUNED_ON = {*TUNING_TABLES, *TEXTS, "usps", "pneumonia"}
 N_CHECKS, LEVEL, N_NOISY, FLIPPED = 150, 0.95, 200, 0.05
+MAX_QUERIED_POOL = 3_000
 CLEANLAB_FILTERS = ("prune_by_noise_rate", "both", "confident_learning")
 
 
@@ -37,8 +38,7 @@ def pool_of(args, name, seed):
 def taught(X, labels, seed, with_network=False):
     learner, rows = OFALActiveLearner(X_pool=X, random_state=seed), np.flatnonzero(labels >= 0)
     learner.label(rows, labels[rows], train=False)
-    learner.improve() if with_network else learner.refresh()
-    return learner
+    return learner.improve() if with_network else learner.refresh()
 
 
 def distortions(proba, rng):
@@ -141,18 +141,32 @@ def judged(learner, X, y):
     }
 
 
-def estimates(args, name, seed):
-    """After the first labels, and after five batches of 20 queried ones."""
-    (X, y), rng = pool_of(args, name, seed), np.random.default_rng(seed)
-    learner = taught(X, first_labels(name, y, rng), seed, args.network)
-    first = judged(learner, X, y)
-    for _ in range(5):
+def answer_queries(learner, X, y, n_batches):
+    """Batches of 20 answers, while the pool lasts, and what each did to the predictions."""
+    batches, after = [], learner.predict(X)
+    for _ in range(min(n_batches, len(learner.unanswered_) // 20 - 1)):
         rows = learner.query(n_instances=20)[0]
         learner.label(rows, y[rows], train=False)
-        learner.refresh()
-    if args.network:
-        learner.update()
-    return {"rows": [{"labels": "first", **first}, {"labels": "queried", **judged(learner, X, y)}]}
+        before, after = after, learner.refresh().predict(X)
+        batches.append(describe_batch(before, after, rows, y[rows], len(learner.labelled_)))
+    return batches
+
+
+def estimates(args, name, seed):
+    """After the first labels and after 100 queried ones; then what another 100 bring."""
+    (X, y), rng = pool_of(args, name, seed), np.random.default_rng(seed)
+    X, y = X[:MAX_QUERIED_POOL], y[:MAX_QUERIED_POOL]
+    learner = taught(X, first_labels(name, y, rng), seed, args.network)
+    first = judged(learner, X, y)
+    batches = answer_queries(learner, X, y, 5)
+    queried = judged(learner.update() if args.network else learner, X, y)
+    advice, before = Diagnostics.of(learner, batches=batches).advice, learner.predict(X)
+    answer_queries(learner, X, y, 5)
+    # Rows that were answered meanwhile count too: they are labelled better than before.
+    gains = pd.Series((learner.predict(X) == y).astype(float) - (before == y))
+    queried |= {"pays": str(advice.pays), "gain": gains.mean()}
+    queried["gain in recall"] = gains.groupby(y).mean().mean()
+    return {"rows": [{"labels": "first", **first}, {"labels": "queried", **queried}]}
 
 
 def wrong_labels(args, name, seed):
@@ -202,6 +216,8 @@ def show_estimates(table):
     print("Points from the truth")
     print(table[errors].abs().groupby(groups).agg(mean_and_spread).to_string())
     print("Bias", table["estimate"].groupby(groups).agg(mean_and_spread).to_string())
+    gains = table.groupby("pays")[["gain", "gain in recall"]].agg(["size", "mean", "min", "max"])
+    print("What the next 100 labels brought, by the advice", gains.round(3), sep="\n")
 
 
 def show_wrong_labels(table):

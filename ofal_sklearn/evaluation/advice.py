@@ -59,10 +59,8 @@ def describe_batch(before: Any, after: Any, rows: Any, labels: Any, n_labels: in
 def advise(
     accuracy: float, baseline: float, by_class: pd.DataFrame, batches: Sequence[Batch]
 ) -> Advice:
-    """`by_class` has each class's ``n_labels``, ``share`` and ``recall``."""
+    """`by_class` has each class's ``n_labels`` and ``recall``. An estimate may be NaN."""
     n_labels = int(by_class["n_labels"].sum())
-    if np.isnan(accuracy):
-        return Advice(True, "More labels will pay.", "There are too few so far to measure by.")
     weak = by_class[(by_class["n_labels"] < FEW_LABELS) | (by_class["recall"] < LOW_RECALL)]
     weak = weak.sort_values("recall", kind="stable")
     if len(weak):

@@ -22,7 +22,7 @@ __all__ = ["Advice", "Batch", "Diagnostics", "describe_batch"]
 FEWEST_LABELS = 10
 # A sample of the pool this large puts its mean confidence within half a point, or a fifth of one.
 PREDICTED_ROWS, USED_ROWS = 1_000, 20_000
-QUERIED_WEIGHT = 0.5
+# Missing a wrong label costs more than looking at a right one again.
 SUSPECT_CHANCE = 0.3
 # Below this many labels, a class cannot vouch for its own: each is the only one of its kind.
 FEWEST_TO_SUSPECT = 4
@@ -38,10 +38,9 @@ class Diagnostics:
     proba : array of shape (n_rows, n_classes)
         Of the rows without a label, or of a random sample of them.
     labelled, labels : arrays of shape (n_labels,)
-        The labelled rows' positions in the pool, and their labels.
-    held_out_proba : array of shape (n_labels, n_classes)
-    n_first_labels : int
-        How many of the first labels were not chosen by queries.
+        The labelled rows' positions in the pool (-1 for a row from elsewhere), and their labels.
+    held_out_proba : array of shape (n_labels, n_classes) or None
+        Without it, as for a model with no opinions, nothing is estimated.
     batches : sequence of Batch
         The trainings so far.
     """
@@ -50,8 +49,7 @@ class Diagnostics:
     proba: np.ndarray
     labelled: np.ndarray
     labels: np.ndarray
-    held_out_proba: np.ndarray
-    n_first_labels: int
+    held_out_proba: np.ndarray | None
     batches: Sequence[Batch] = ()
 
     @classmethod
@@ -66,8 +64,8 @@ class Diagnostics:
         else:
             proba = np.zeros((0, len(learner.classes_)))
         labels, held_out = np.asarray(learner.y_training), learner.held_out_proba_
-        first = learner.n_first_labels_
-        return cls(learner.classes_, proba, labelled, labels, held_out, first, batches)
+        labelled = np.r_[np.full(len(labels) - len(labelled), -1), labelled]
+        return cls(learner.classes_, proba, labelled, labels, held_out, batches)
 
     @cached_property
     def accuracy(self) -> float:
@@ -110,16 +108,19 @@ class Diagnostics:
         """Whether more labels pay."""
         if not len(self.proba):
             return Advice(False, "Every row has an answer.", "There is nothing left to ask about.")
+        if len(self.labels) < FEWEST_LABELS:
+            return Advice(True, "More labels will pay.", "There are too few so far to measure by.")
         return advise(self.accuracy, self.baseline, self.by_class, self.batches)
 
     @cached_property
     def suspects(self) -> pd.DataFrame:
         """The labels with evidence against them: ``row``, ``label``, ``suggested``, ``chance``."""
-        codes, suggested = self._codes, self.held_out_proba.argmax(1)
-        chance = np.zeros(len(codes))
+        codes, held_out = self._codes, self.held_out_proba
+        suggested, chance = codes, np.zeros(len(codes))
         is_judged = np.bincount(codes)[codes] >= FEWEST_TO_SUSPECT
-        if is_judged.sum() >= FEWEST_LABELS and len(self.classes) > 1:
-            chance[is_judged] = chance_wrong(self.held_out_proba[is_judged], codes[is_judged])
+        if held_out is not None and is_judged.sum() >= FEWEST_LABELS and len(self.classes) > 1:
+            suggested = held_out.argmax(1)
+            chance[is_judged] = chance_wrong(held_out[is_judged], codes[is_judged])
         table = pd.DataFrame(
             {
                 "row": self.labelled,
@@ -128,7 +129,7 @@ class Diagnostics:
                 "chance": chance,
             }
         )
-        table = table[(chance >= SUSPECT_CHANCE) & (suggested != codes)]
+        table = table[(chance >= SUSPECT_CHANCE) & (suggested != codes) & (self.labelled >= 0)]
         return table.sort_values("chance", ascending=False, kind="stable", ignore_index=True)
 
     @cached_property
@@ -139,15 +140,13 @@ class Diagnostics:
     def _joint(self) -> np.ndarray:
         """The share of rows of each true class (down) with each prediction (across)."""
         n_classes = len(self.classes)
-        if len(self.labels) < FEWEST_LABELS or not len(self.proba):
+        if self.held_out_proba is None or len(self.labels) < FEWEST_LABELS or not len(self.proba):
             return np.full((n_classes, n_classes), np.nan)
-        codes, held_out, predicted = self._codes, self.held_out_proba, self.proba.argmax(1)
-        weights = np.where(np.arange(len(codes)) < self.n_first_labels, 1, QUERIED_WEIGHT)
         # With a class's only label held out, no model can be right.
-        weights = weights * (np.bincount(codes)[codes] > 1)
-        right = chance_right(
-            self.proba.max(1), held_out.max(1), held_out.argmax(1) == codes, weights
-        )
+        is_fair = np.bincount(self._codes)[self._codes] > 1
+        codes, held_out = self._codes[is_fair], self.held_out_proba[is_fair]
+        right = chance_right(self.proba.max(1), held_out.max(1), held_out.argmax(1) == codes)
+        predicted = self.proba.argmax(1)
         # What is left goes to the other classes, in the model's own proportions.
         is_predicted = predicted[:, None] == np.arange(n_classes)
         others = np.where(is_predicted, 0, self.proba + 1e-12)

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Mid-p intervals hold 95% on average over the true values. These two margins lift the dips: a tail
-# a little under 2.5%, and a variance, itself estimated from few errors, pulled toward a plain
+TAIL = 0.025
+# A variance that rests on few errors is often too small, so it is pulled this far toward a plain
 # random sample's.
-TAIL, PULL = 0.0225, 0.25
+PULL = 0.35
 
 
 class Interval(NamedTuple):

@@ -3,15 +3,16 @@
 A label is taken to be the true class, or with a small chance any other. The held-out probabilities
 give the true class's, once sharpened: wrong labels have flattened them. Both the rate of wrong
 labels and the sharpening are unknown, and are averaged over their posterior. So a model that often
-errs by itself accuses no label, and one that hardly ever does accuses those it rejects.
+errs by itself accuses few labels, and one that hardly ever does accuses those it rejects.
 """
 
 import numpy as np
 
 RATES = np.array([0.002, 0.01, 0.025, 0.05, 0.1, 0.2])
-RATE_PRIOR = np.array([0.25, 0.25, 0.2, 0.17, 0.1, 0.03])
-POWERS = np.geomspace(0.5, 4, 10)
-POWER_CENTRE, POWER_SPREAD = 1.2, 0.4
+RATE_PRIOR = np.array([0.15, 0.15, 0.25, 0.3, 0.13, 0.02])
+POWERS = np.geomspace(0.8, 3.2, 13)
+# The log-normal prior of the sharpening, chosen for F1 with flipped labels on the tuning sets.
+POWER_CENTRE, POWER_SPREAD = 1.6, 0.25
 # No held-out probability is trusted to be smaller than this.
 FLOOR = 1e-4
 

@@ -42,7 +42,6 @@ def gather(
         "batches": [*history, asdict(batch)],
         "labelled": now.labelled,
         "held_out_proba": now.held_out_proba,
-        "n_first_labels": int(now.n_first_labels),
         "opinions": learner.opinions_.rename_axis("name").reset_index().to_dict("records"),
         "pairs": [] if dataset is None else find_pairs(dataset, learner),
     }
@@ -59,12 +58,12 @@ def diagnose(
     merged = np.eye(len(names), dtype=np.float32)[columns]
     current = np.array([labels.get(row) for row in facts["labelled"].tolist()], dtype=object)
     is_kept = pd.Index(names).get_indexer(current) >= 0
+    held_out = facts["held_out_proba"]
     return Diagnostics(
         names,
         without_rows(proba, np.array(list(labels), dtype=int)) @ merged,
         facts["labelled"][is_kept],
         current[is_kept],
-        facts["held_out_proba"][is_kept] @ merged,
-        int(is_kept[: facts["n_first_labels"]].sum()),
+        None if held_out is None else held_out[is_kept] @ merged,
         [Batch(**batch) for batch in facts["batches"]],
     )

@@ -48,7 +48,7 @@ def stored(tmp_path_factory):
         "labels": dict(enumerate(dataset.y[:N_LABELS])),
         "proba": proba,
         "classes": list(NAMES),
-        "facts": facts | {"n_first_labels": N_LABELS, "batches": []},
+        "facts": facts | {"batches": []},
         "project_name": "my job.ofal",
     }
 
@@ -103,10 +103,11 @@ def test_a_label_that_looks_wrong_is_shown_whole_until_it_is_corrected(stored):
         ({"labels": {0: MARKUP, 3: "dog", 5: None}}, "too early to say"),
         ({"labels": dict(enumerate(NAMES[KINDS]))}, "Every row has your answer"),
         ({"labels": dict.fromkeys(range(60), "pet"), "classes": ["pet", "pet"]}, "not clearly"),
+        ({"facts": {"labelled": np.arange(60), "held_out_proba": None, "batches": []}}, "an audit"),
     ],
-    ids=["no label", "two labels", "all labels", "classes merged into one"],
+    ids=["no label", "two labels", "all labels", "classes merged into one", "no opinions"],
 )
-def test_with_hardly_any_or_all_labels(stored, changes, expected):
+def test_with_little_to_judge_by(stored, changes, expected):
     assert expected in words(report(stored, **changes), "accuracy")
 
 
