@@ -36,7 +36,7 @@ EMBEDDING = Defaults(
         "mixture on first components": Mixture("first components", pool_weight=3, shrinkage=0.1),
     },
     plain_family="main components",
-    network_weight=0.3,
+    network_weight=0.4,
     graph_weight=0.0,
     graph_alpha=0.9,
     emphasis=0.0,

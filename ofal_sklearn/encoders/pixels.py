@@ -67,7 +67,7 @@ TEXTURES = replace(
     SHAPES,
     network="pooled cnn",
     perturbation="textures",
-    network_weight=0.5,
+    network_weight=0.4,
     graph_weight=0.3,
     graph_alpha=0.9,
     emphasis=0.0,

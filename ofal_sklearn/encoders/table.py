@@ -44,7 +44,7 @@ TABLE = Defaults(
         "mixture": Mixture("components"),
     },
     plain_family=ENCODED,
-    network_weight=0.4,
+    network_weight=0.55,
     graph_weight=0.3,
     graph_alpha=0.95,
     emphasis=0.0,

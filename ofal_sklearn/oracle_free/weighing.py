@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ofal_sklearn.oracle_free.state import State
 
 # The record is of earlier, weaker networks, so it counts for less than an opinion's.
-RECORD_EVIDENCE = 0.5
+RECORD_EVIDENCE = 0.15
 RECORD_FIRMNESS = 8.0
 # A network that came trained may know far more than these labels.
 TRAINED_WEIGHT = 0.9
