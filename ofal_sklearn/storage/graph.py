@@ -21,7 +21,7 @@ class Packer:
         self.contents = Contents(needs={name: name_of(value) for name, value in without.items()})
         self._arguments: dict[Hashable, str] = {}
         # Each value is kept, so that its address is not given to another.
-        self._seen = {_identity(value): ({"needed": n}, value) for n, value in without.items()}
+        self._seen: dict = {_identity(one): ({"needed": n}, one) for n, one in without.items()}
 
     def pack(self, value: Any, name: str) -> Any:
         """``name`` is that of the attribute that holds ``value``. The user's code is called so."""

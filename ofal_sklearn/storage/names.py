@@ -27,7 +27,10 @@ _PARTS = """_loss._loss.CyHalfBinomialLoss _loss._loss.CyHalfMultinomialLoss tre
     metrics._dist_metrics.EuclideanDistance64 metrics._dist_metrics.ManhattanDistance64
     model_selection._split.KFold model_selection._split.StratifiedKFold
     neighbors._ball_tree.BallTree neural_network._stochastic_optimizers.AdamOptimizer
-    neighbors._kd_tree.KDTree neural_network._stochastic_optimizers.SGDOptimizer"""
+    neighbors._kd_tree.KDTree neural_network._stochastic_optimizers.SGDOptimizer
+    _loss.link.Interval _loss.link.LogitLink _loss.link.MultinomialLogit
+    _loss.loss.HalfBinomialLoss _loss.loss.HalfMultinomialLoss
+    utils._metadata_requests.MetadataRequest utils._metadata_requests.MethodMetadataRequest"""
 
 
 @functools.cache
@@ -48,6 +51,7 @@ def trusted_parts() -> list[str]:
     """What skops may load: inner parts of models, and the public scoring functions."""
     scores = [one for part in (feature_selection, metrics) for one in _members(part, "sklearn.")]
     trusted = ["numpy.dtype", "builtins.int", "builtins.float", "builtins.object"]
+    trusted += ["_loss.CyHalfBinomialLoss", "_loss.CyHalfMultinomialLoss"]
     trusted += [name_of(one) for one in scores if inspect.isfunction(one)]
     return trusted + [f"sklearn.{name}" for name in _PARTS.split()]
 

@@ -30,8 +30,8 @@ _HOOKS = set(vars(nn.Module())) - _MODULE_STATE
 def model_codecs() -> Iterator[Codec]:
     """The first that accepts a value stores it."""
     for entry in TABLE:
-        accepts, split, build = (partial(step, entry) for step in (_is_own, _own_fields, _own))
-        yield Codec(entry.tag, accepts, split, build)
+        split, build = partial(_own_fields, entry), partial(_own, entry)
+        yield Codec(entry.tag, partial(_is_own, entry), split, build)
     yield from _OTHER_CODECS
 
 

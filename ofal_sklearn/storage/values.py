@@ -3,11 +3,12 @@
 import datetime as dt
 from collections.abc import Callable, Hashable
 from decimal import Decimal
+from importlib import import_module
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-import narwhals as nw
+import narwhals.stable.v1 as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -85,11 +86,14 @@ def _table(stream: np.ndarray) -> pa.Table:
 def _other_frame_fields(native: Any) -> list[Any]:
     rows = nw.from_native(native, eager_only=True, allow_series=True)
     frame = rows.to_frame() if isinstance(rows, nw.Series) else rows
-    return [frame.to_arrow(), frame.implementation.value, frame is not rows]
+    return [frame.to_arrow(), nw.get_native_namespace(frame).__name__, frame is not rows]
 
 
-def _other_frame(table: pa.Table, library: Any, is_column: bool) -> Any:
-    return nw.from_arrow(table, backend=library)[:, 0 if is_column else slice(None)].to_native()
+def _other_frame(table: pa.Table, library: str, is_column: bool) -> Any:
+    if library not in ("polars", "pyarrow", "modin.pandas", "cudf"):
+        raise ValueError(f"{library} is no known library of frames")
+    frame = nw.from_arrow(table, native_namespace=import_module(library))
+    return (frame[frame.columns[0]] if is_column else frame).to_native()
 
 
 def _cells(column: pd.Series | pd.Index) -> Any:
@@ -125,16 +129,24 @@ def _zone_fields(zone: Any) -> list[Any]:
     name = getattr(zone, "key", None) or getattr(zone, "zone", None)
     name = name or getattr(zone, "_filename", "").rpartition("zoneinfo/")[2]
     known_by = "" if isinstance(zone, tz.tzlocal) else name or zone.utcoffset(None)
-    return [known_by, type(zone).__module__.startswith("dateutil.")]
+    return [known_by, type(zone).__module__.partition(".")[0]]
 
 
-def _zone(known_by: Any, is_dateutil: bool) -> Any:
+def _zone(known_by: Any, library: str) -> Any:
     if known_by == "":
         return tz.tzlocal()
-    if isinstance(known_by, str):
-        zone = ZoneInfo(known_by)  # unlike dateutil, it opens nothing outside the zone database
-        return tz.gettz(known_by) if is_dateutil else zone
-    return tz.tzoffset(None, known_by) if is_dateutil and known_by else dt.timezone(known_by)
+    if not isinstance(known_by, str):
+        is_dateutil = library == "dateutil" and known_by
+        return tz.tzoffset(None, known_by) if is_dateutil else dt.timezone(known_by)
+    zone = ZoneInfo(known_by)  # unlike the others, it opens nothing outside the zone database
+    if library == "pytz":  # what a name means to pandas 2
+        return pd.DatetimeTZDtype(tz=known_by).tz
+    return tz.gettz(known_by) if library == "dateutil" else zone
+
+
+def _datetime(text: str, zone: Any) -> dt.datetime:
+    moment = dt.datetime.fromisoformat(text)
+    return moment if zone is None else moment.astimezone(zone)
 
 
 def _in_zone(utc: np.datetime64 | np.ndarray, zone: Any) -> Any:
@@ -177,7 +189,7 @@ VALUE_CODECS = [
     of_type("category_dtype", pd.CategoricalDtype, "categories ordered"),
     of_type("interval_dtype", pd.IntervalDtype, "subtype closed"),
     of_type("sparse_dtype", pd.SparseDtype, "subtype fill_value"),
-    of_type("text_dtype", pd.StringDtype, "storage na_value"),
+    of_type("text_dtype", pd.StringDtype, lambda t: [t.storage] + [np.nan] * (t.name == "str")),
     of_type("times_dtype", pd.DatetimeTZDtype, "unit tz"),
     of_type("pandas_dtype", ExtensionDtype, "name", pd.api.types.pandas_dtype),
     of_type("dtype", np.dtype, "str"),
@@ -187,7 +199,7 @@ VALUE_CODECS = [
     of_type("interval", pd.Interval, "left right closed"),
     of_type("zone", dt.tzinfo, _zone_fields, _zone),
     of_type("timestamp", pd.Timestamp, "asm8 tz", _in_zone),
-    of_type("datetime", dt.datetime, lambda at: [at.date(), at.timetz()], dt.datetime.combine),
+    of_type("datetime", dt.datetime, lambda at: [at.isoformat(), at.tzinfo], _datetime),
     of_type("date", dt.date, "year month day"),
     of_type("time", dt.time, _CLOCK, lambda *clock: dt.time(*clock[:-1], fold=clock[-1])),
     of_type("duration", pd.Timedelta, "asm8"),

@@ -45,6 +45,7 @@ from ofal_sklearn import (
     OFALActiveLearner,
     OFALAugmenter,
     OFALClassifier,
+    Project,
     load,
     save,
     strategies,
@@ -399,7 +400,8 @@ def test_a_file_that_unpacks_too_far(path):
         {"kind": "library_object", "fields": ["tempfile.TemporaryDirectory", {"named": {}}]},
         {"kind": "library_object", "fields": ["sklearn.pipeline.Memory", {"named": {}}]},
         {"kind": "library_object", "fields": [LINEAR, {"named": {"eval": 1}}]},
-        {"kind": "zone", "fields": ["../zone", True]},
+        {"kind": "zone", "fields": ["../zone", "dateutil"]},
+        {"kind": "other_frame", "fields": [None, "this", False]},
         {"kind": "no_such_kind", "fields": []},
         {"kind": "path", "fields": [{"ref": 0}]},
     ],
@@ -420,6 +422,17 @@ def test_pickled_arrays_and_untrusted_parts_are_refused(path):
         rewrite(path, "arrays/0.npy", lambda _, content=content: content.getvalue())
         with pytest.raises(ValueError, match=problem):
             load(path)
+
+
+def test_a_project_is_loaded_and_copied(tmp_path, reloaded):
+    folder = shutil.copytree(
+        Path(__file__).with_name("format_1") / "projects/taught", tmp_path / "a"
+    )
+    project = load(folder / "job.ofal")
+    again = reloaded(project)
+    assert type(again) is Project
+    assert again.answers.equals(project.answers)
+    assert "corrected" in again.answers["label"].tolist()
 
 
 def test_a_model_does_not_replace_a_project(path):

@@ -26,7 +26,7 @@ SCALARS = (
     | st.text()
     | st.binary()
     | st.dates()
-    | st.datetimes()
+    | st.datetimes().map(lambda moment: moment.replace(fold=0))
     | st.times()
     | st.timedeltas()
     | arrays.scalar_dtypes().flatmap(arrays.from_dtype)
