@@ -15,6 +15,8 @@ SETTLED, SETTLED_IN_CLASS = 0.01, 0.1
 FEW_LABELS, LOW_RECALL = 5, 0.5
 # From this many labels on, an estimate that a doubling did not raise is worth a mention.
 MANY_LABELS = 200
+# With fewer labels, an error rate above this nearly always falls with the next batches.
+ROOM = 0.05
 
 
 @dataclass(frozen=True)
@@ -76,17 +78,27 @@ def advise(
     if accuracy <= baseline:
         reason = "The model is not yet better than always guessing the commonest class."
         return Advice(True, "More labels should pay.", reason)
+    return _by_batches(accuracy, n_labels, batches)
 
-    recent = _recent(batches, n_labels)
-    if not recent:
-        reason = "Answer another batch or two, to see how much they change the predictions."
-        return Advice(None, "It is too early to tell whether more labels pay.", reason)
+
+def _by_batches(accuracy: float, n_labels: int, batches: Sequence[Batch]) -> Advice:
+    needed, recent = max(RECENT_LABELS, RECENT_SHARE * n_labels), []
+    for batch in reversed(batches):
+        if batch.changed is None or sum(one.n_checked for one in recent) >= needed:
+            break
+        recent.append(batch)
+    n_answers = sum(batch.n_checked for batch in recent)
     changed = min(1.0, sum(batch.changed or 0 for batch in recent))
-    in_class = min(1.0, max(batch.changed_in_class or 0 for batch in recent))
+    in_class = max((batch.changed_in_class or 0 for batch in recent), default=0)
+    if n_answers < (needed if changed < SETTLED else RECENT_LABELS / 2):
+        reason = "Answer another batch or two, to see how much they change the predictions."
+        if n_labels < MANY_LABELS and accuracy < 1 - ROOM:
+            reason = f"{n_labels} labels are few, and the model has room to improve. {reason}"
+            return Advice(True, "More labels will probably pay.", reason)
+        return Advice(None, "It is too early to tell whether more labels pay.", reason)
     reason = (
         f"The model foresaw {sum(batch.n_foreseen for batch in recent):,} of the last "
-        f"{sum(batch.n_checked for batch in recent):,} answers, and they changed {changed:.1%} of "
-        "its predictions."
+        f"{n_answers:,} answers, and they changed {changed:.1%} of its predictions."
     )
     if changed < SETTLED and in_class < SETTLED_IN_CLASS:
         return Advice(False, "More labels no longer seem to pay much.", reason)
@@ -98,15 +110,3 @@ def advise(
         reason += f" But its estimated accuracy has not risen since {at_half[0].n_labels:,} labels."
         return Advice(None, "More labels may pay only slowly.", reason)
     return Advice(True, "More labels still seem to pay.", reason)
-
-
-def _recent(batches: Sequence[Batch], n_labels: int) -> list[Batch]:
-    """The last batches that hold enough answers to judge by; none if all of them do not."""
-    recent = []
-    for batch in reversed(batches):
-        if batch.changed is None:
-            break
-        recent.append(batch)
-        if sum(one.n_checked for one in recent) >= max(RECENT_LABELS, RECENT_SHARE * n_labels):
-            return recent
-    return []

@@ -115,14 +115,15 @@ class Audit:
         answers = [answers] if answers is None or np.isscalar(answers) else answers
         if not len(places) and not len(answers):
             return self
-        marker = None if -1 in self._classes or "-1" in self._classes else -1
-        is_known, labels = read_partial_labels(answers, len(places), marker, "answers")
+        is_known, labels = read_partial_labels(answers, len(places), None, "answers")
         merge_labels(self.classes, labels, "answers, beside the model's classes,")
-        classes = list(dict.fromkeys([*self._classes, *labels.tolist()]))
+        # Unless the model has such a class, -1 means "no label", as it does in `fit`.
+        named = [label for label in labels.tolist() if label not in (-1, "-1")]
+        classes = list(dict.fromkeys([*self._classes, *named]))
         numbers = {name: code for code, name in enumerate(classes)}
         told = self._told.copy()
         codes = np.full(len(places), CANNOT_TELL)
-        codes[is_known] = [numbers[label] for label in labels.tolist()]
+        codes[is_known] = [numbers.get(label, CANNOT_TELL) for label in labels.tolist()]
         told[places] = codes
         self._classes, self._told = classes, told
         return self

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from ofal_sklearn.data.images import infer_value_range, open_image
+from ofal_sklearn.evaluation.advice import Advice, Batch, advise
 from ofal_sklearn.evaluation.audit import Audit
-from ofal_sklearn.evaluation.diagnostics import Advice, Batch, Diagnostics
+from ofal_sklearn.evaluation.diagnostics import Diagnostics
 from ofal_sklearn.files.dataset import Dataset
 from ofal_sklearn.pages.rendering import data_uri, write_page
 from ofal_sklearn.pages.report_facts import diagnose
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 # With fewer checks an audit's interval says less than the estimate does.
 FEWEST_CHECKS = 20
-N_CONFUSIONS, MAX_SUSPECTS = 8, 50
+N_CONFUSIONS, MAX_SUSPECTS = 6, 50
 PICTURE_SIDE, PAIR_SIDE = 480, 160
 NO_MODEL = Advice(True, "More labels will pay.", "A model takes labels of two classes or more.")
 
@@ -72,6 +73,13 @@ def write_report(
     judge = audit if is_audited and audit_is_current else diagnostics
     by_class = pd.DataFrame() if judge is None else judge.by_class
     suspects = [] if diagnostics is None else diagnostics.suspects.to_dict("records")
+    headline, batches = _headline(judge, by_class), [Batch(**one) for one in facts["batches"]]
+    advice = NO_MODEL if diagnostics is None else diagnostics.advice
+    if headline and judge is audit and len(guesses):
+        # An audit sees what the model cannot: its blind spots, and classes that it lacks.
+        n_labels = given.value_counts().reindex(by_class.index, fill_value=0)
+        measured = by_class.assign(n_labels=n_labels)
+        advice = advise(headline["value"], headline["baseline"], measured, batches)
 
     def command(*words: str) -> str:
         return shlex.join(["ofal", words[0], project_name, *words[1:]])
@@ -85,11 +93,11 @@ def write_report(
         n_labels=len(given),
         n_cannot_tell=len(labels) - len(given),
         n_free=len(dataset) - len(labels),
-        headline=_headline(judge, by_class),
+        headline=headline,
         audit=audit,
         audit_is_current=audit_is_current,
-        advice=NO_MODEL if diagnostics is None else diagnostics.advice,
-        batches=[Batch(**batch) for batch in facts["batches"]],
+        advice=advice,
+        batches=batches,
         classes=_class_rows(given, guesses, by_class),
         confusions=[] if judge is None else judge.confusions.head(N_CONFUSIONS).to_dict("records"),
         n_suspects=len(suspects),

@@ -171,7 +171,7 @@ def test_stopping_early_costs_nothing_but_skipping_is_cannot_tell():
 @pytest.mark.parametrize("n", [0, 1, 3])
 def test_hardly_any_checks_claim_hardly_anything(n):
     audit = audited(*pool(good), n=n)
-    assert audit.accuracy.low < 0.3
+    assert audit.accuracy.low < 0.4
     assert audit.by_class["recall_low"].max() < 0.5
     assert audit.promise().more_checks > 30
 

@@ -92,6 +92,7 @@ def test_a_batch_notices_a_change_in_a_rare_class():
         (0.95, 0.6, Batch(100, 20, 20, 0.0, 0.0), True, "not yet better than always guessing"),
         (0.98, 0.9, Batch(100, 20, 9, 0.05, 0.05), True, "changed 5.0%"),
         (0.99, 0.9, Batch(100, 2, 2, 0.0, 0.0), None, "too early"),
+        (0.98, 0.9, Batch(100, 12, 2, 0.06, 0.1), True, "changed 6.0%"),
     ],
 )
 def test_stopping_is_advised_only_when_every_class_has_settled(accuracy, recall, last, pays, words):

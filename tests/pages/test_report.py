@@ -86,6 +86,15 @@ def test_an_audit_speaks_only_for_the_model_that_it_froze(stored):
     assert "An earlier model was audited at 100.0%" in later
 
 
+def test_a_class_that_only_the_audit_found_leads_the_classes_and_the_advice(stored):
+    audit = Audit.from_proba(stored["proba"], NAMES, rows=np.arange(N_LABELS, 400), random_state=0)
+    rows = audit.ask(100)
+    audit.tell(rows, np.where(rows % 10, NAMES[KINDS[rows]], "emu"))
+    page = report(stored, audit=audit, audit_is_current=True)
+    assert "By the model emu 0%" in words(page, "classes")
+    assert "“emu” has 0 of the 60 labels" in words(page, "advice")
+
+
 def test_a_label_that_looks_wrong_is_shown_whole_until_it_is_corrected(stored):
     shown = words(report(stored), "suspects")
     assert shown.startswith("One label looks wrong")
