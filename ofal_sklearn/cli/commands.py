@@ -154,7 +154,8 @@ def teach(
         log.info("Answers taken back: %d.", len(opened.undo()))
         opened.train()
     else:
-        opened.teach(todo or _split_pairs(pairs, set(opened.dataset.ids)), encoding=encoding)
+        answers = todo or _split_pairs(pairs, set(opened.dataset.ids))
+        opened.teach(answers, encoding=encoding, origin="command")
     if opened.audit_is_current and opened.audit and opened.audit.n_checked:
         log.info("By the checks so far, the model's accuracy is %s.", opened.audit.accuracy)
     _tell_where_it_stands(opened, project)

@@ -98,7 +98,7 @@ class Answering:
         audit = self._database.fact("audit")
         return audit is not None and audit["entry"] == self._database.fact("trained")
 
-    def teach(self, answers: Any, *, encoding: str | None = None) -> int:
+    def teach(self, answers: Any, *, encoding: str | None = None, origin: str = "python") -> int:
         """Store answers, then retrain. Gives the number that were new or changed.
 
         ``answers`` is a to-do file, whole or half filled, or a mapping as for :meth:`answer`. No
@@ -106,7 +106,9 @@ class Answering:
         """
         self._source.check(remember=True)
         is_file = isinstance(answers, str | os.PathLike)
-        batch = self._teach_file(Path(answers), encoding) if is_file else self.answer(answers)
+        batch = (
+            self._teach_file(Path(answers), encoding) if is_file else self.answer(answers, origin)
+        )
         new = [
             one for one in self._log.read().entries if one.batch == batch and one.old != one.label
         ]

@@ -27,8 +27,8 @@ TABLES = f"""
     INSERT INTO facts VALUES ('id', json_quote(lower(hex(randomblob(8)))));
 """
 # The default journal, unlike WAL, leaves every commit in the one file that users copy. EXTRA and
-# macOS's fullfsync make a commit outlast a power cut.
-PRAGMAS = "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST;"
+# macOS's fullfsync make a commit outlast a power cut. A column that a later fit ignores is erased.
+PRAGMAS = "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;"
 PART_BYTES = 2**26  # SQLite takes at most 1 GB in a cell
 WAIT_SECONDS = 600
 

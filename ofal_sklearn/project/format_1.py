@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 
+from ofal_sklearn.atomic import remove_drafts
 from ofal_sklearn.files.errors import DataFileError
 from ofal_sklearn.files.snapshot import stamp_of
 from ofal_sklearn.files.spelling import CANNOT_TELL
@@ -35,6 +36,7 @@ class ConvertedDatabase(Database):
             # Two commands must not both convert it. This is the lock that format 1's commands take.
             with FileLock(target.with_name(f".{target.name}.lock")):
                 if stamp_of(target) == self._stamp:
+                    remove_drafts(target)
                     self._copy.copy_to(self.path)
                 elif not is_database(target):
                     problem = "an earlier release has changed it meanwhile"

@@ -256,6 +256,7 @@ def test_no_output_replaces_someones_work(begin, filled):
 def test_an_ignored_column_is_nowhere_and_a_shown_one_is_not_trained_on(begin, edit):
     begin()
     edit("data.csv", lambda table: table.assign(ssn="secret" + table["id"], note="seen"))
+    Project.fit("data.csv", "new.ofal", feature=["ssn"])
     project = Project.fit("data.csv", "new.ofal", ignore=["ssn"], show=["note"])
     assert set(project.query(3, "todo.csv")["note"]) == {"seen"}
     project.report("report.html")
