@@ -41,9 +41,9 @@ def readers_folder(tmp_path, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.usefixtures("readers_folder")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_snippet_runs(page):
-    names = {}
-    for language, snippet in SNIPPET.findall(page.read_text(encoding="utf-8")):
+def test_every_snippet_runs(page, capsys):
+    names, snippets = {}, SNIPPET.findall(page.read_text(encoding="utf-8"))
+    for language, snippet in snippets:
         if language == "python":
             exec(snippet, names)
             continue
@@ -52,4 +52,5 @@ def test_every_snippet_runs(page):
             if words[:1] == ["ofal"]:
                 result = CliRunner().invoke(ofal, words[1:])
                 assert result.exit_code == 0, result.output
-    assert names
+    lines = capsys.readouterr().out.splitlines()
+    assert not [line for line in lines if line.strip() in ("nan", "None", "[]")]

@@ -25,8 +25,8 @@ from harness import parser
 from ofal_sklearn import OFALActiveLearner, OFALAugmenter, load, save, strategies
 
 
-def table(n_rows, n_columns, n_classes):
-    rng = np.random.default_rng(0)
+def table(n_rows, n_columns, n_classes, seed=0):
+    rng = np.random.default_rng(seed)
     y = np.arange(n_rows) % n_classes
     centres = rng.normal(size=(n_classes, n_columns)).astype(np.float32) * 3 / n_columns**0.5
     return centres[y] + rng.standard_normal((n_rows, n_columns), dtype=np.float32), y

@@ -142,12 +142,8 @@ class Benchmark:
         vae = VAE(n_steps=2 if self.small else 300, random_state=0)
         augmenter = OFALAugmenter(vae, self.trained("cnn", 300), random_state=0).fit(self.X)
         seeds = self.pool[:200]
-        codes, rng = augmenter.estimator_.predict(seeds), np.random.default_rng(0)
-        walker = augmenter.walker(augmenter.estimator_, seeds)
-        ours = seconds(lambda: walker.walk(seeds, codes, rng))
-        singly = seconds(
-            lambda: [walker.walk(seeds[[i]], codes[[i]], rng) for i in range(len(seeds))], 1
-        )
+        ours = seconds(lambda: augmenter.walk(seeds))
+        singly = seconds(lambda: [augmenter.walk(seeds[[i]]) for i in range(len(seeds))], 1)
         self.report(f"walk of {len(seeds)} seeds", ours, singly, "one seed at a time")
 
     def step(self):

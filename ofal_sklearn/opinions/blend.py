@@ -106,8 +106,8 @@ def scores_of(proba: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> dict
 def _held_out(opinion: Opinion, data: TrainingSet) -> np.ndarray:
     if len(data) <= opinion.max_labels:
         return opinion.fit_held_out(data)
-    # Folds spread each class, so the first of them are a sample with the classes' shares.
-    is_used = data.folds(100) < max(1, 100 * opinion.max_labels // len(data))
+    # Folds spread each class, so the first is a sample with the classes' shares.
+    is_used = data.folds(-(-len(data) // opinion.max_labels)) == 0
     is_used[np.unique(data.codes, return_index=True)[1]] = True
     logits = np.zeros((len(data), data.n_classes))
     logits[is_used] = opinion.fit_held_out(data[is_used])
