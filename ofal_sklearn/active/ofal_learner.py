@@ -24,6 +24,7 @@ from ofal_sklearn.data.rows import Rows, count, in_container_of, map_chunks, rea
 from ofal_sklearn.data.transaction import all_or_nothing, restored_on_failure
 from ofal_sklearn.encoders.choose import SAMPLE_ROWS, plain_features
 from ofal_sklearn.models.any_estimator import is_fitted
+from ofal_sklearn.models.pretrained import adopted
 from ofal_sklearn.oracle_free.examples import Examples, Pairs, TrainingData
 from ofal_sklearn.oracle_free.generating import with_vae
 from ofal_sklearn.oracle_free.parts import own_augmenter, own_estimator
@@ -61,7 +62,8 @@ class OFALActiveLearner(ActiveLearner):
         None is a default :class:`MCDropoutClassifier`. A copy is trained, and kept in
         ``estimator``. A fitted one is the starting point unless ``X_training`` is given, and in a
         :class:`sklearn.frozen.FrozenEstimator` even then. Our network goes on from there; any
-        other model is refitted on the labels given here alone, as in modAL.
+        other model is refitted on the labels given here alone, as in modAL. A trained
+        ``torch.nn.Module`` goes on too; its classes are the numbers of its outputs.
     query_strategy : callable, default=variance_reduction_sampling
         Until there is a model, queries come from ``first_batch_sampling``, unless this is
         ``uniform_sampling``.
@@ -144,8 +146,11 @@ class OFALActiveLearner(ActiveLearner):
         if estimator is not None and X_training is None and is_fitted(estimator):
             estimator = FrozenEstimator(estimator)
         self.estimator = own_estimator(estimator, self._seed, device=device)
+        pool = None if X_pool is None else Pool(read_rows(X_pool, "X_pool"))
+        if pool and X_training is None:
+            self.estimator = adopted(self.estimator, pool.rows)
         self._progress = Progress(self.estimator, own_augmenter(augmenter), self._seed)
-        self._given = LearnerData(None if X_pool is None else Pool(read_rows(X_pool, "X_pool")))
+        self._given = LearnerData(pool)
         self.learning_curve_ = LearningCurve(stop_reason="not run")
         if X_training is not None or y_training is not None:
             self.fit(X_training, y_training, bootstrap=bootstrap_init)

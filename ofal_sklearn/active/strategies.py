@@ -39,7 +39,7 @@ from ofal_sklearn.models.any_estimator import draws_of, is_fitted, scorer_of
 from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.opinions.features import unit_length
 from ofal_sklearn.oracle_free.predictor import Predictor
-from ofal_sklearn.oracle_free.walk import doubt
+from ofal_sklearn.oracle_free.walk import uncertainty_of
 from ofal_sklearn.runtime import draw_seed
 
 __all__ = [
@@ -89,7 +89,7 @@ def bald_sampling(
 
     A model with a single pass cannot disagree with itself, so its entropy is used.
     """
-    return _by_draws(doubt, classifier, X, n_instances, exclude)
+    return _by_draws(uncertainty_of, classifier, X, n_instances, exclude)
 
 
 def variation_ratio_sampling(

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,9 @@ from torch import Tensor
 
 from ofal_sklearn.data.rows import Rows, chunk_slices, count, take
 from ofal_sklearn.encoders.defaults import Defaults
+
+Rounder = Callable[[Tensor, Tensor], Tensor]
+"""From encoded rows, and the number of each one's seed, to the same rows made valid."""
 
 
 class Encoder(ABC):
@@ -68,6 +71,15 @@ class Encoder(ABC):
         With ``seeds``, one for each encoded row, the result has their container and dtypes and
         keeps what the encoding cannot express, such as free text and empty cells.
         """
+
+    def rounder(self, seeds: Rows, encoded: Tensor) -> Rounder:
+        """What decoding and encoding again does to rows made from ``seeds``, at less cost."""
+
+        def round_trip(rows: Tensor, numbers: Tensor) -> Tensor:
+            valid = self.decode(rows, take(seeds, numbers.numpy(force=True)))
+            return self.encode(valid).to(rows.device)
+
+        return round_trip
 
     @abstractmethod
     def bounds(self, seeds: Tensor) -> tuple[Tensor, Tensor]:

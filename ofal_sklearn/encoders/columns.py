@@ -57,15 +57,28 @@ class CategoryColumn:
         return (codes[:, None] == np.arange(self.width)) * CATEGORY_WEIGHT
 
     def decode(self, encoded: np.ndarray, seeds: pd.Series | None) -> pd.Series:
-        likeliest = encoded.argmax(1)
-        values = self.values[likeliest]
+        values = self.values[encoded.argmax(1)]
         if seeds is None:
             return pd.Series(values)
-        moved = (encoded.max(1) > CATEGORY_WEIGHT / 2) & self.is_value[likeliest]
-        moved &= seeds.notna().to_numpy()
-        if isinstance(seeds.dtype, pd.CategoricalDtype):
-            moved &= pd.Index(values).isin(seeds.cat.categories)
+        moved = _has_moved(encoded, self.choices(seeds))
         return pd.Series(np.where(moved, values, seeds.astype(object)), dtype=seeds.dtype)
+
+    def choices(self, seeds: pd.Series) -> np.ndarray:
+        """A mask of the values that a cell made from each seed may take. Empty cells stay so."""
+        is_allowed = self.is_value
+        if isinstance(seeds.dtype, pd.CategoricalDtype):
+            is_allowed = is_allowed & pd.Index(self.values).isin(seeds.cat.categories)
+        return seeds.notna().to_numpy()[:, None] & is_allowed
+
+    def rounded(self, encoded: np.ndarray, seeds: np.ndarray, choices: np.ndarray) -> np.ndarray:
+        """The encoding of what ``decode`` gives, from the encoded ``seeds`` and their choices."""
+        one_hot = (encoded.argmax(1)[:, None] == np.arange(self.width)) * CATEGORY_WEIGHT
+        return np.where(_has_moved(encoded, choices)[:, None], one_hot, seeds)
+
+
+def _has_moved(encoded: np.ndarray, choices: np.ndarray) -> np.ndarray:
+    at = np.arange(len(encoded)), encoded.argmax(1)
+    return (encoded[at] > CATEGORY_WEIGHT / 2) & choices[at]
 
 
 class TextColumn:

@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from ofal_sklearn.data.rows import Rows
-from ofal_sklearn.encoders.base import Encoder, cast, widened
+from ofal_sklearn.encoders.base import Encoder, Rounder, cast, widened
 from ofal_sklearn.encoders.defaults import Defaults
 from ofal_sklearn.encoders.image_features import Colours, Edges, Patches, Texture
 from ofal_sklearn.opinions.features import Components, Smoothing
@@ -120,6 +120,11 @@ class PixelEncoder(Encoder):
         if seeds is None:
             return images
         return cast(np.rint(images) if self.whole_numbers else images, seeds.dtype)
+
+    def rounder(self, seeds: Rows, encoded: Tensor) -> Rounder:
+        if not self.whole_numbers and seeds.dtype.kind == "f":
+            return lambda rows, _: rows
+        return lambda rows, _: ((rows * self.span + self.low).round() - self.low) / self.span
 
     def bounds(self, seeds: Tensor) -> tuple[Tensor, Tensor]:
         return widened(0.0, 1.0, seeds)

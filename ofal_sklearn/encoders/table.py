@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 from torch import Tensor
 
 from ofal_sklearn.data.rows import Rows, dense, in_column_order
-from ofal_sklearn.encoders.base import Encoder, cast, widened
+from ofal_sklearn.encoders.base import Encoder, Rounder, cast, widened
 from ofal_sklearn.encoders.columns import CategoryColumn, TextColumn, is_free_text
 from ofal_sklearn.encoders.defaults import Defaults
 from ofal_sklearn.encoders.embedding import EMBEDDING, embedding_columns
@@ -136,7 +136,7 @@ class TableEncoder(Encoder):
         if seeds is None and not self.others and self.names is None:
             return numbers
         if isinstance(seeds, pd.DataFrame) and not self.others and seeds.dtypes.nunique() == 1:
-            # One block instead of a column at a time, which matters at every step of a walk.
+            # One block instead of a column at a time, which matters when a walk probes a model.
             dtype = seeds.dtypes.iloc[0]
             if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
                 return pd.DataFrame(cast(numbers, dtype), seeds.index, seeds.columns)
@@ -144,6 +144,33 @@ class TableEncoder(Encoder):
             matrix = cast(numbers, seeds.dtype) if not self.others else dense(seeds)
             return type(seeds)(matrix) if sp.issparse(seeds) else matrix
         return self._table(numbers, blocks, seeds)
+
+    def rounder(self, seeds: Rows, encoded: Tensor) -> Rounder:
+        edges = np.cumsum([0, *self._widths])
+        categories = [
+            (kind, slice(start, end), kind.choices(_column(seeds, position)))
+            for (position, kind), start, end in zip(
+                self.others.items(), edges[1:-1], edges[2:], strict=True
+            )
+            if isinstance(kind, CategoryColumn)
+        ]
+        known, of_seeds = self._numbers(seeds), encoded.numpy(force=True)
+        rounds_numbers = self.whole_numbers.any() or np.isnan(known).any()
+        if not categories and not rounds_numbers:
+            return lambda rows, _: rows
+
+        # In NumPy: a date or an id needs float64, and a table's network is on the CPU anyway.
+        def rounded(rows: Tensor, numbers: Tensor) -> Tensor:
+            valid, at = rows.numpy(force=True).copy(), numbers.numpy(force=True)
+            if rounds_numbers:
+                scaled = valid[:, : edges[1]]
+                cells = self.scaler.inverse_transform(scaled)
+                scaled[:] = self.scaler.transform(self._valid_numbers(cells, scaled, known[at]))
+            for kind, block, choices in categories:
+                valid[:, block] = kind.rounded(valid[:, block], of_seeds[at, block], choices[at])
+            return torch.from_numpy(valid).to(rows.device)
+
+        return rounded
 
     def bounds(self, seeds: Tensor) -> tuple[Tensor, Tensor]:
         low, high = widened(self.low, self.high, seeds)

@@ -5,7 +5,7 @@ import pandas as pd
 from torch import Tensor
 
 from ofal_sklearn.data.rows import Rows
-from ofal_sklearn.encoders.base import Encoder, widened
+from ofal_sklearn.encoders.base import Encoder, Rounder, widened
 from ofal_sklearn.encoders.columns import TextColumn, as_text, is_free_text
 from ofal_sklearn.encoders.defaults import Defaults
 from ofal_sklearn.encoders.embedding import EMBEDDING
@@ -53,14 +53,29 @@ class TextEncoder(Encoder):
             np.square(points - others).sum(1)
             for others in (self._encode(seeds), self.points[nearest])
         )
-        texts = np.where(to_nearest < to_seed, self.texts[nearest], _texts(seeds))
-        if isinstance(seeds, pd.DataFrame):
-            return pd.DataFrame(texts, seeds.index, seeds.columns)
-        is_series = isinstance(seeds, pd.Series)
-        return pd.Series(texts, seeds.index, name=seeds.name) if is_series else texts
+        return like(seeds, np.where(to_nearest < to_seed, self.texts[nearest], _texts(seeds)))
+
+    def neighbours(self, encoded: Tensor, seeds: Rows, is_allowed: np.ndarray) -> Rows:
+        """The nearest kept text that ``is_allowed`` for each point and is not its seed, if any."""
+        points = encoded.numpy(force=True)
+        distances = np.square(self.points).sum(1) - 2 * points @ self.points.T
+        is_allowed = is_allowed & (as_text(_texts(seeds))[:, None] != self.texts)
+        nearest = np.where(is_allowed, distances, np.inf).argmin(1)
+        return like(seeds, np.where(is_allowed.any(1), self.texts[nearest], _texts(seeds)))
+
+    def rounder(self, seeds: Rows, encoded: Tensor) -> Rounder:
+        """A walk moves freely among the components; only its end is looked up."""
+        return lambda rows, _: rows
 
     def bounds(self, seeds: Tensor) -> tuple[Tensor, Tensor]:
         return widened(self.points.min(0), self.points.max(0), seeds)
+
+
+def like(rows: Rows, texts: np.ndarray) -> Rows:
+    """``texts`` in the container of as many ``rows``."""
+    if isinstance(rows, pd.DataFrame):
+        return pd.DataFrame(texts, rows.index, rows.columns)
+    return pd.Series(texts, rows.index, name=rows.name) if isinstance(rows, pd.Series) else texts
 
 
 def _texts(rows: Rows) -> pd.Series:

@@ -18,7 +18,7 @@ from ofal_sklearn.encoders.choose import fit_encoder
 from ofal_sklearn.models.any_estimator import measure_draws
 from ofal_sklearn.oracle_free.augmentation import Augmentation
 from ofal_sklearn.oracle_free.augmenter import OFALAugmenter
-from ofal_sklearn.oracle_free.walk import doubt
+from ofal_sklearn.oracle_free.walk import uncertainty_of
 from ofal_sklearn.oracle_free.walker import Walks
 
 __all__ = ["generated", "history", "latent_uncertainty", "learning_curves", "walk_strip"]
@@ -82,7 +82,7 @@ def latent_uncertainty(
     fitted, with ``vae=VAE(latent_dim=2)``.
     """
     rows, vae = as_rows(X), getattr(augmenter, "vae_", None)
-    if vae is None or vae.latent_dim != 2:
+    if vae is None or len(vae.get_feature_names_out()) != 2:
         raise ValueError("Only a 2-D latent space can be drawn. Fit with vae=VAE(latent_dim=2).")
     shown = np.arange(count(rows))[:: 1 + count(rows) // MAX_POINTS]
     points = vae.transform(take(rows, shown))
@@ -90,7 +90,7 @@ def latent_uncertainty(
     everything = np.concatenate([points, *paths])
     xs, ys = np.linspace(everything.min(0) - 0.3, everything.max(0) + 0.3, resolution).T
     grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
-    heights = measure_draws(augmenter.estimator_, vae.inverse_transform(grid), doubt)
+    heights = measure_draws(augmenter.estimator_, vae.inverse_transform(grid), uncertainty_of)
 
     ax = ax or plt.subplots()[1]
     mesh = ax.pcolormesh(xs, ys, heights.reshape(resolution, -1), cmap="gray", shading="gouraud")

@@ -89,8 +89,15 @@ def unfrozen(estimator: Any) -> Any:
     return unfrozen(estimator.estimator) if isinstance(estimator, FrozenEstimator) else estimator
 
 
+def is_bare_module(value: Any) -> bool:
+    """Whether ``value`` is a torch module, and no scikit-learn estimator as well."""
+    return isinstance(value, torch.nn.Module) and not hasattr(value, "get_params")
+
+
 def is_fitted(estimator: Any) -> bool:
-    """Whether ``estimator`` can predict."""
+    """Whether ``estimator`` can predict. A bare torch module is taken to be trained."""
+    if is_bare_module(unfrozen(estimator)):
+        return True
     try:
         check_is_fitted(estimator)
     except NotFittedError:

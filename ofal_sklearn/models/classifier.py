@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -20,6 +20,7 @@ from ofal_sklearn.encoders.choose import fit_encoder
 from ofal_sklearn.models.draws import DropoutDraws, rows_at_once
 from ofal_sklearn.models.masks import survey
 from ofal_sklearn.models.networks import add_outputs, build_network, for_inference, is_built_in
+from ofal_sklearn.models.own_module import LinearEncoder, OwnClassifier, linear_encoder
 from ofal_sklearn.models.perturbations import choose_perturbation, informed_by_labels
 from ofal_sklearn.models.readout import Readout, ReadoutLoss, Sampler
 from ofal_sklearn.models.replay import Replay
@@ -29,6 +30,8 @@ from ofal_sklearn.runtime import choose_device, draw_seed, in_float32, seeded
 PERTURBATION_SAMPLE = 2_000
 # Scaling that was fitted to fewer rows than this is fitted again when they have doubled.
 FEW_ROWS = 50
+# Peak learning rates. The last is low enough for a module to keep what it has learnt.
+BUILT_IN_RATE, OWN_MODULE_RATE, PRETRAINED_RATE = 0.01, 0.003, 0.0003
 
 
 class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
@@ -38,25 +41,35 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
     ----------
     module : None, str, torch.nn.Module or a function that makes one
         Built in are "cnn", "pooled cnn" (for textures), "mlp" and "paper". None picks the one that
-        suits the input. Your own module is copied and
-        trained from the weights it has. It gets float32 batches: images as ``(n, c, h, w)`` from 0
-        to 1, tables scaled. It returns logits, log-probabilities or the output of a softmax.
+        suits the input. Your own module is copied and trained from the weights it has. It gets
+        float32 batches: images as ``(n, c, h, w)`` from 0 to 1, tables scaled. It returns logits,
+        log-probabilities or the output of a softmax.
     n_passes : int, default=20
         Dropout passes in :meth:`sample_proba`.
     device : str, default="auto"
-        A torch device. "auto" is CUDA when there is one.
+        A torch device. "auto" is CUDA when there is one, unless the network is small and dense.
     random_state : int, RandomState or None
         Fixes the weights, the batches and the dropout masks.
     n_steps : int or "auto", default="auto"
         Training steps in :meth:`fit`. "auto" grows with the number of rows.
     batch_size : int, default=128
     learning_rate : float or "auto", default="auto"
-        The peak of AdamW's cosine schedule. "auto" is 0.01 for the compact CNN and the MLP, and
-        0.003 for any other module.
+        The peak of the cosine schedule. "auto" is 0.01 for the compact CNN and the MLP, 0.0003 for
+        a ``pretrained`` module, and 0.003 for any other.
     weight_decay : float, default=0.05
+        Of the default optimizer.
     perturbation : "auto", None or callable, default="auto"
         Random changes to each training batch. "auto" chooses them from the data. A callable takes
         and returns a tensor of rows as the module sees them.
+    pretrained : bool, default=False
+        Your ``module`` was trained on rows as you pass them, so it gets them in that scale.
+    optimizer : class or function, optional
+        Called with the weights and ``lr=``, as in skorch: ``torch.optim.SGD``, or a
+        ``functools.partial`` of it. None is AdamW.
+    callbacks : list of skorch callbacks, optional
+        Each fit, and each round, is a training run of its own. An epoch is a pass over the rows, or
+        ten steps if that is more. No labels are held out, so there is only a ``"train_loss"`` to
+        monitor. An ``LRScheduler`` replaces the cosine schedule.
     verbose : bool, default=False
         Show progress bars.
 
@@ -85,6 +98,9 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         learning_rate: float | str = "auto",
         weight_decay: float = 0.05,
         perturbation: Any = "auto",
+        pretrained: bool = False,
+        optimizer: Any = None,
+        callbacks: Any = None,
         verbose: bool = False,
     ) -> None:
         self.module = module
@@ -96,6 +112,9 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
         self.perturbation = perturbation
+        self.pretrained = pretrained
+        self.optimizer = optimizer
+        self.callbacks = callbacks
         self.verbose = verbose
 
     @all_or_nothing
@@ -146,7 +165,13 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         Each pass has one mask for all rows, and the same in every call.
         """
         check_is_fitted(self)
-        return self.apply(self.sampler(), X, axis=1)
+        sampler = self.sampler()
+        if not sampler.draws.sites:
+            raise ValueError(
+                "module has no dropout, so all its passes would be the same. Add a "
+                "torch.nn.Dropout layer with p > 0, or use predict_proba."
+            )
+        return self.apply(sampler, X, axis=1)
 
     def hidden_features(self, X: Any) -> np.ndarray:
         """What the last dense layer is given for each row, with dropout off."""
@@ -155,12 +180,23 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
 
     # What follows works on encoded rows. The rounds and the walk are built on it.
 
-    def start(self, rows: Rows, classes: np.ndarray, encoding: Encoder | None = None) -> None:
-        """Fit the encoding and the perturbation to ``rows``, and make an untrained network."""
+    def encoder_for(self, rows: Rows, preferred: Encoder | None = None) -> Encoder:
+        """An encoder that suits the module: ``preferred`` if it does, or else a new one."""
+        if self.pretrained:
+            return linear_encoder(rows, preferred)
+        return preferred or fit_encoder(rows, keep_columns=not is_built_in(self.module))
+
+    def start(
+        self, rows: Rows, classes: np.ndarray | None, encoding: Encoder | None = None
+    ) -> None:
+        """Fit the encoding and the perturbation to ``rows``, and make the network, untrained here.
+
+        Without ``classes``, those of a ``pretrained`` module are the numbers of its outputs.
+        """
         self._check_settings()
         self._read(rows, reset=True)
         self.seed_ = draw_seed(self.random_state)
-        self.encoding_ = encoding or fit_encoder(rows, keep_columns=not is_built_in(self.module))
+        self.encoding_ = self.encoder_for(rows, encoding)
         rng = np.random.default_rng(self.seed_)
         sample = sample_rows(rows, PERTURBATION_SAMPLE, rng, self.encoding_.width)
         defaults = self.encoding_.defaults
@@ -170,7 +206,11 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
             )
         with seeded(self.seed_), in_float32():
             design = defaults.network if self.module is None else self.module
+            classes = np.arange(0) if classes is None else classes
             module = build_network(design, self.encoding_.shape, len(classes))
+            if self.pretrained:
+                module = OwnClassifier(module, cast(LinearEncoder, self.encoding_))
+                classes = classes if len(classes) else np.arange(module.n_outputs)
             device = choose_device(self.device, module)
             module = module.to(device)
             example = torch.zeros((2, *self.encoding_.shape), device=device)
@@ -232,6 +272,8 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
             weight_decay=self.weight_decay,
             perturb=self.perturbation_,
             progress="training" if self.verbose else None,
+            callbacks=self.callbacks,
+            optimizer=self.optimizer,
         )
 
     def apply(self, function: Callable[[Tensor], Tensor], X: Any, axis: int = 0) -> np.ndarray:
@@ -323,7 +365,9 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
     def _peak_rate(self) -> float:
         if self.learning_rate != "auto":
             return float(self.learning_rate)
-        return 0.01 if is_built_in(self.module) and self.module != "paper" else 0.003
+        if is_built_in(self.module) and self.module != "paper":
+            return BUILT_IN_RATE
+        return PRETRAINED_RATE if self.pretrained else OWN_MODULE_RATE
 
     def _codes(self, labels: np.ndarray) -> Tensor:
         return torch.from_numpy(np.searchsorted(self.classes_, labels))
@@ -334,6 +378,12 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         check_count("batch_size", self.batch_size)
         check_range("learning_rate", self.learning_rate, 0, np.inf, auto=True)
         check_range("weight_decay", self.weight_decay, 0, np.inf)
+        if self.pretrained and is_built_in(self.module):
+            raise ValueError("pretrained=True needs your own trained torch.nn.Module as module.")
+        if not (self.optimizer is None or callable(self.optimizer)):
+            raise ValueError("optimizer is not valid. Pass a class, such as torch.optim.SGD.")
+        if not isinstance(self.callbacks, list | tuple | None):
+            raise ValueError(f"callbacks={self.callbacks!r} is not valid. Pass a list of them.")
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "net_")

@@ -62,7 +62,7 @@ class DropoutDraws:
     row : Tensor
         One encoded row, on the module's device.
     n_passes, seed : int
-        The same seed gives the same masks.
+        The same seed gives the same masks. A module without dropout has a single pass.
     route : {"folded", "batched", "looped"}, optional
         By default, the fastest that the module allows.
     """
@@ -72,21 +72,18 @@ class DropoutDraws:
     ) -> None:
         module = differentiable(module)
         found = survey(module, row)
-        if not found.sites:
-            raise ValueError(
-                f"module ({type(module).__name__}) has no dropout, so all its passes would be the "
-                "same. Add a torch.nn.Dropout layer with p > 0, or use predict_proba."
-            )
         self.module, self.sites, self.seed, self.device = module, found.sites, seed, row.device
+        n_passes = n_passes if self.sites else 1
         self.groups = [
             range(start, min(start + PASSES_AT_ONCE, n_passes))
             for start in range(0, n_passes, PASSES_AT_ONCE)
         ]
-        self.split = _split_at_first_dropout(module) if len(self.sites[0].shape) in (2, 4) else None
+        can_fold = self.sites and len(self.sites[0].shape) in (2, 4)
+        self.split = _split_at_first_dropout(module) if can_fold else None
         if self.split and self.split[1].in_features != np.prod(self.sites[0].shape):
             self.split = None
         fastest: Route = "folded" if self.split else "batched"
-        self.route = route or (fastest if found.is_batchable else "looped")
+        self.route = route or (fastest if self.sites and found.is_batchable else "looped")
         self._first_group = self._prepare(self.groups[0])
         kept_share = self.sites[0].rate if self.route == "folded" else 1
         per_pass = max(

@@ -10,6 +10,11 @@ from ofal_sklearn.models.draws import DropoutDraws
 from ofal_sklearn.runtime import widest_float
 
 
+def are_numbered(classes: np.ndarray, n_outputs: int) -> bool:
+    """Whether each of the sorted ``classes`` is the number of an output."""
+    return bool(classes.dtype.kind in "iuf" and classes[0] >= 0 and classes[-1] < n_outputs)
+
+
 @dataclass
 class Readout:
     """Which output stands for which class. A user's module may have outputs to spare."""
@@ -37,8 +42,9 @@ class Readout:
             )
         n_outputs = output.shape[1]
         # Classes 0, 2 and 7 of a module with ten outputs keep their own, as if it were pretrained.
-        numbered = classes.dtype.kind in "iuf" and classes[0] >= 0 and classes[-1] < n_outputs
-        columns = classes.astype(int) if numbered else np.arange(len(classes))
+        columns = (
+            classes.astype(int) if are_numbered(classes, n_outputs) else np.arange(len(classes))
+        )
         # Read from the last operation, because values cannot tell logits from probabilities.
         ends_in_softmax = type(output.grad_fn).__name__.startswith(("Softmax", "ExpBackward"))
         return cls(columns.tolist(), n_outputs, ends_in_softmax)

@@ -30,6 +30,8 @@ from ofal_sklearn.models.any_estimator import (
     unfrozen,
 )
 from ofal_sklearn.models.classifier import MCDropoutClassifier
+from ofal_sklearn.models.own_vae import is_torch_vae
+from ofal_sklearn.models.pretrained import adopted, as_estimator
 from ofal_sklearn.models.vae import VAE
 from ofal_sklearn.oracle_free.augmentation import Augmentation, grow
 from ofal_sklearn.oracle_free.seeds import find_seeds
@@ -49,7 +51,7 @@ USUAL = {
 
 
 class OFALAugmenter(RowsEstimator):
-    """Take rows that a model is sure of, walk them toward its doubt, and return both, labelled.
+    """Take rows that a model is sure of, walk them to where it is not, and return both.
 
     Labels come from a fitted ``estimator``; else from one trained on the labelled rows of ``y``.
     With neither, the latent space is clustered, with a warning, and the labels are named
@@ -61,11 +63,13 @@ class OFALAugmenter(RowsEstimator):
 
     Parameters
     ----------
-    vae : VAE, None or False
-        None is a default :class:`VAE`. False walks the rows themselves (the paper's figure 4e).
-    estimator : classifier with ``predict_proba``, optional
-        None is a default :class:`MCDropoutClassifier`. Other models have no gradient that the walk
-        can use, so it probes them along random directions.
+    vae : VAE, torch.nn.Module, None or False
+        None is a default :class:`VAE`. False walks the rows themselves (the paper's figure 4e). A
+        module with ``encode`` and ``decode``, trained or not, stands for ``VAE(module=vae)``.
+    estimator : classifier with ``predict_proba``, or torch.nn.Module, optional
+        None is a default :class:`MCDropoutClassifier`. A trained module sees rows in the scale that
+        you pass them in. Other models have no gradient that the walk can use, so it probes them
+        along random directions.
     confidence : float or "auto", default="auto"
         "auto" draws seeds from the most confident third of each class, and from the next surest
         rows if those run out. A number is a threshold on the mean of the draws.
@@ -202,20 +206,33 @@ class OFALAugmenter(RowsEstimator):
         self.seed_ = seed
         network = unfrozen(estimator)
         is_ours = isinstance(network, MCDropoutClassifier)
-        if self.vae is not None and self.vae is not False and is_fitted(self.vae):
-            self.vae_ = unfrozen(self.vae)
+        vae = self._vae()
+        if vae is not None and is_fitted(vae):
+            self.vae_ = vae
             if not (is_ours and self.vae_.encoding_ is network.encoding_):
                 self.vae_.check_fits(rows)
             self.encoding_ = self.vae_.encoding_
             return
         self.encoding_ = network.encoding_ if is_ours else fit_encoder(rows)
         self.vae_ = None
-        if self.vae is not False:
-            vae = seeded_clone(self.vae or VAE(verbose=self.verbose), seed)
+        if vae is not None:
+            vae = seeded_clone(vae, seed)
             if vae.device == "auto" and estimator is not None:
                 # Next to the classifier, which the walk consults at every step.
                 vae.device = network.net_.device if is_ours else "cpu"
             self.vae_ = vae.fit_with(self.encoding_, rows)
+            self.encoding_ = self.vae_.encoding_
+
+    def _vae(self) -> VAE | None:
+        vae = unfrozen(self.vae)
+        if vae is None or is_torch_vae(vae):
+            return VAE(module=vae, verbose=self.verbose)
+        if vae is not False and not isinstance(vae, VAE):
+            raise ValueError(
+                f"vae={vae!r} is not valid. Pass a VAE, a torch.nn.Module with the methods encode "
+                "and decode, None or False."
+            )
+        return vae or None
 
     def _walker(self, rows: Rows) -> Walker:
         example, settings = take(rows, slice(1)), self._walk_settings()
@@ -230,8 +247,7 @@ class OFALAugmenter(RowsEstimator):
         check_count("n_clusters", self.n_clusters)
         if self.n_passes is not None:
             check_count("n_passes", self.n_passes)
-        if not (self.vae is None or self.vae is False or isinstance(unfrozen(self.vae), VAE)):
-            raise ValueError(f"vae={self.vae!r} is not valid. Pass a VAE, None or False.")
+        self._vae()
 
     def _augment(self, X: Any, y: Any, walks: bool = True) -> Augmentation:
         check_is_fitted(self)
@@ -253,21 +269,25 @@ class OFALAugmenter(RowsEstimator):
         return replace(result, X=in_container_of(X, result.X))
 
     def _classifier(self, rows: Rows, y: Any, seed: int) -> tuple[Any, str]:
-        estimator = self.estimator
+        estimator = as_estimator(self.estimator)
         if estimator is None:
             estimator = MCDropoutClassifier(verbose=self.verbose)
         check_classifier(estimator)
         if is_fitted(estimator):
             return estimator, "estimator"
-        if y is None:
+        estimator, labelled, labels = seeded_clone(estimator, seed), None, None
+        if y is not None:
+            is_labelled, labels = read_partial_labels(y, count(rows), self.unlabelled)
+            labelled = take(rows, np.flatnonzero(is_labelled))
+        estimator = adopted(estimator, rows, labelled, labels)
+        if is_fitted(estimator):
+            return estimator, "estimator"
+        if labels is None:
             raise ValueError(
                 f"estimator={type(estimator).__name__} is not fitted, and y is None. Fit it first, "
                 f"or pass y, with {self.unlabelled!r} where a row has no label."
             )
-        is_labelled, labels = read_partial_labels(y, count(rows), self.unlabelled)
         require_two_classes(labels, is_labelled, self.unlabelled)
-        labelled = take(rows, np.flatnonzero(is_labelled))
-        estimator = seeded_clone(estimator, seed)
         if not isinstance(estimator, MCDropoutClassifier):
             return fit_seeded(estimator, labelled, labels, seed), "y"
         estimator.start(rows, np.unique(labels))  # the pool, too, shows what the columns hold

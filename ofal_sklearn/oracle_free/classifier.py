@@ -16,6 +16,7 @@ from ofal_sklearn.data.labels import read_partial_labels, read_scored, require_t
 from ofal_sklearn.data.rows import count, take
 from ofal_sklearn.data.transaction import all_or_nothing
 from ofal_sklearn.models.classifier import MCDropoutClassifier
+from ofal_sklearn.models.pretrained import as_estimator
 from ofal_sklearn.oracle_free.examples import Examples, TrainingData
 from ofal_sklearn.oracle_free.parts import own_augmenter, own_estimator
 from ofal_sklearn.oracle_free.rounds import planned, run_rounds
@@ -35,7 +36,8 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
     ----------
     estimator : classifier with ``predict_proba``, optional
         None is a default :class:`MCDropoutClassifier`. It is cloned; to go on from a fitted model,
-        wrap it in :class:`sklearn.frozen.FrozenEstimator`, and a copy is trained.
+        wrap it in :class:`sklearn.frozen.FrozenEstimator`, and a copy is trained. So is a copy of
+        a trained ``torch.nn.Module``, which sees rows in the scale that you pass them in.
     augmenter : OFALAugmenter, optional
         The settings of the walk and its VAE. Its ``estimator`` is not used, and what it leaves at
         "auto" keeps the value tuned for the rounds.
@@ -216,7 +218,9 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
         check_is_fitted(self)
         return self.predictor_.predict_proba(self._read(X))
 
-    @available_if(lambda self: self.estimator is None or hasattr(self.estimator, "sample_proba"))
+    @available_if(
+        lambda self: self.estimator is None or hasattr(as_estimator(self.estimator), "sample_proba")
+    )
     def sample_proba(self, X: Any) -> np.ndarray:
         """Dropout draws of shape ``(n_passes, n_rows, n_classes)``."""
         check_is_fitted(self)

@@ -8,6 +8,7 @@ from sklearn.frozen import FrozenEstimator
 
 from ofal_sklearn.models.any_estimator import check_classifier, is_fitted, seeded_clone, unfrozen
 from ofal_sklearn.models.classifier import MCDropoutClassifier
+from ofal_sklearn.models.pretrained import as_estimator
 from ofal_sklearn.oracle_free.augmenter import OFALAugmenter
 
 
@@ -16,6 +17,7 @@ def own_estimator(template: Any, seed: int, **overrides: Any) -> Any:
 
     ``overrides`` are set on our own network, unless they are "auto".
     """
+    template = as_estimator(template)
     if isinstance(template, FrozenEstimator):
         estimator = copy.deepcopy(unfrozen(template))
     else:

@@ -9,9 +9,9 @@ from ofal_sklearn.data.labels import rank_in_class
 from ofal_sklearn.data.rows import Rows, affordable, take
 from ofal_sklearn.models.any_estimator import measure_draws
 
-ROWS_PER_LOOK = 5_000
+ROWS_PER_BLOCK = 5_000
 # confidence="auto" stops looking for a class that the model hardly ever predicts.
-MAX_AUTO_LOOKS = 12
+MAX_AUTO_BLOCKS = 12
 CONFIDENT_PART = 1 / 3
 
 
@@ -67,8 +67,8 @@ def find_seeds(
     The pool is read in random blocks until each class has ``wanted[code]`` of them, which picks
     as scoring all of it would, at a cost that does not grow with the pool.
     """
-    shuffled, size = rng.permutation(free), affordable(pool, ROWS_PER_LOOK)
-    end = min(len(free), MAX_AUTO_LOOKS * ROWS_PER_LOOK) if confidence == "auto" else len(free)
+    shuffled, size = rng.permutation(free), affordable(pool, ROWS_PER_BLOCK)
+    end = min(len(free), MAX_AUTO_BLOCKS * ROWS_PER_BLOCK) if confidence == "auto" else len(free)
     seen = seeds = Guesses.joined([])
     for start in range(0, end, size):
         block = np.sort(shuffled[start : start + size])

@@ -15,7 +15,7 @@ from ofal_sklearn.encoders.choose import SAMPLE_ROWS, fit_encoder
 from ofal_sklearn.encoders.leftovers import without_leftovers
 from ofal_sklearn.models.any_estimator import classes_of, is_fitted
 from ofal_sklearn.models.classifier import MCDropoutClassifier
-from ofal_sklearn.models.networks import is_built_in
+from ofal_sklearn.models.pretrained import adopted
 from ofal_sklearn.opinions import features
 from ofal_sklearn.opinions.base import TrainingSet
 from ofal_sklearn.opinions.blend import fit_blend
@@ -91,14 +91,14 @@ class State:
 
 def begin(estimator: Any, augmenter: OFALAugmenter | None, data: TrainingData, seed: int) -> State:
     """The state before any training here. A fitted network goes on; any other model starts anew."""
-    is_network = isinstance(estimator, MCDropoutClassifier)
+    is_network, sample = isinstance(estimator, MCDropoutClassifier), _sample_for_encoder(data, seed)
+    estimator = adopted(estimator, sample, data.labelled.rows, data.labelled.labels)
     came_trained, classes = is_network and is_fitted(estimator), find_classes(data.labelled.labels)
     if came_trained:
         encoder = estimator.encoding_
     else:
         estimator = clone(estimator) if is_fitted(estimator) else estimator
-        keep_columns = is_network and not is_built_in(estimator.module)
-        encoder = fit_encoder(_sample_for_encoder(data, seed), keep_columns)
+        encoder = estimator.encoder_for(sample) if is_network else fit_encoder(sample)
     return State(
         Predictor(estimator, encoder, classes),
         augmenter or OFALAugmenter(),

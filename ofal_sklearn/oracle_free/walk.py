@@ -109,7 +109,7 @@ class Trail:
         return np.select(cases, [NOT_FINITE, ZERO_STEPS, REACHED], UNFINISHED).astype(object)
 
 
-def doubt(draws: Any) -> Any:
+def uncertainty_of(draws: Any) -> Any:
     """BALD; or the entropy for a model with a single pass, which cannot disagree with itself."""
     return uncertainty.bald(draws) if len(draws) > 1 else uncertainty.predictive_entropy(draws)
 
@@ -138,12 +138,13 @@ def walk(
         with torch.set_grad_enabled(terrain.has_gradient):
             rows = terrain.render(here, active)
             draws = terrain.judge(rows, active)
-            doubts = doubt(draws)
+            uncertainties = uncertainty_of(draws)
+            reward = _reward(draws, uncertainties, settings)
 
         margin, n_steps = own_margin(draws.detach(), codes[active]), feet.n_steps[active]
         has_arrived = margin < settings.stop_margin
         is_broken = ~(margin.isfinite() & rows.detach().flatten(1).sum(1).isfinite())
-        trail.note(active, n_steps, here, rows, doubts, has_arrived, is_broken)
+        trail.note(active, n_steps, here, rows, uncertainties, has_arrived, is_broken)
 
         # A row beyond the boundary often shows the other class, so that step is taken back in part.
         goes_back = (margin < 0) & feet.can_shorten(active)
@@ -152,7 +153,7 @@ def walk(
         feet.shorten(active, goes_back)
         staying = (goes_on | goes_back).nonzero()[:, 0]
         if len(staying):
-            slope = _slope(terrain, here, active, doubts, goes_on, settings, generator)
+            slope = _slope(terrain, here, active, reward, goes_on, settings, generator)
             feet.step(active, goes_on, _unit_descent(slope, spare[active]))
         active = active[staying]
     return trail
@@ -207,7 +208,7 @@ def _slope(
     terrain: Terrain,
     here: Tensor,
     seeds: Tensor,
-    doubts: Tensor,
+    reward: Tensor,
     goes_on: Tensor,
     settings: WalkSettings,
     generator: torch.Generator,
@@ -217,10 +218,10 @@ def _slope(
     with torch.enable_grad():
         loss = settings.alpha * distance(here, terrain.start[seeds]).sum()
         if terrain.has_gradient:
-            loss = loss - _reward(doubts, settings).sum()
+            loss = loss - reward.sum()
         gradient = torch.autograd.grad(loss, here)[0]
     if not terrain.has_gradient and goes_on.any():
-        at, reward = here.detach()[goes_on], _reward(doubts[goes_on], settings)
+        at, reward = here.detach()[goes_on], reward[goes_on]
         gradient[goes_on] -= _probed_slope(terrain, at, seeds[goes_on], reward, settings, generator)
     return gradient
 
@@ -234,8 +235,16 @@ def _unit_descent(gradient: Tensor, spare: Tensor) -> Tensor:
     return (-flat / flat.norm(dim=1, keepdim=True)).view_as(gradient)
 
 
-def _reward(doubts: Tensor, settings: WalkSettings) -> Tensor:
-    return (doubts + 1e-12).log() if settings.log_uncertainty else doubts
+def _reward(draws: Tensor, uncertainties: Tensor, settings: WalkSettings) -> Tensor:
+    if not settings.log_uncertainty:
+        return uncertainties
+    # Below this floor the uncertainty is rounding noise. What the likeliest class leaves to the
+    # others is still exact there, and leads the same way. A forest leaves them nothing at all.
+    floor = 1e-12 if draws.dtype == torch.float64 else 1e-6
+    proba = draws.mean(0)
+    left = proba.scatter(1, proba.argmax(1, keepdim=True), 0).sum(1)
+    is_below = (left > torch.finfo(left.dtype).tiny) & (left < floor)
+    return (uncertainties + floor).log() + (left.where(is_below, floor) / floor).log()
 
 
 def _probed_slope(
@@ -251,5 +260,5 @@ def _probed_slope(
     probes, probe_seeds = (here + PROBE_SIGMA * directions).flatten(0, 1), seeds.repeat(N_PROBES)
     with torch.no_grad():
         draws = terrain.judge(terrain.render(probes, probe_seeds), probe_seeds)
-    gains = _reward(doubt(draws), settings).view(N_PROBES, -1) - reward
+    gains = _reward(draws, uncertainty_of(draws), settings).view(N_PROBES, -1) - reward
     return torch.einsum("pn,pn...->n...", gains.to(here), directions) / (N_PROBES * PROBE_SIGMA)

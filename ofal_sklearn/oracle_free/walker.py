@@ -10,11 +10,13 @@ from torch import Tensor
 
 from ofal_sklearn.data.rows import Rows, count, join, take
 from ofal_sklearn.encoders.base import Encoder
+from ofal_sklearn.encoders.text import TextEncoder, like
 from ofal_sklearn.models.any_estimator import draws_of, unfrozen
 from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.models.draws import rows_at_once
 from ofal_sklearn.models.vae import VAE
-from ofal_sklearn.oracle_free.walk import N_PROBES, WalkSettings, doubt, walk
+from ofal_sklearn.oracle_free.walk import N_PROBES, WalkSettings, uncertainty_of, walk
+from ofal_sklearn.runtime import seeded, widest_float
 
 
 @dataclass
@@ -24,7 +26,8 @@ class Walks:
     Attributes
     ----------
     rows : array or DataFrame
-        Where each walk ended, in the seeds' shape, scale and container.
+        Where each walk ended, in the seeds' shape, scale and container. For text, the nearest real
+        text but the seed that the model puts in the seed's class.
     n_steps : ndarray of int
     outcome : ndarray of str
         "reached" the stop margin; was within it after "zero steps"; ran into the "step limit", or
@@ -75,6 +78,10 @@ class Walker:
             self.draw = draws_of(estimator, example, n_passes)
             widest = max(encoding.width, self.draw(example).size)
             self.batch_size = rows_at_once(N_PROBES * widest, torch.device("cpu"))
+        if isinstance(encoding, TextEncoder):
+            texts = like(take(example, np.zeros(len(encoding.texts), dtype=int)), encoding.texts)
+            draws = self._draws(texts, torch.tensor(encoding.points))
+            self.codes_of_texts = draws.mean(0).argmax(1).numpy(force=True)
 
     def walk(
         self, seeds: Rows, codes: np.ndarray, rng: np.random.Generator, keep_paths: bool = False
@@ -95,26 +102,38 @@ class Walker:
         )
 
     @torch.no_grad()
+    def _draws(self, rows: Rows, encoded: Tensor) -> Tensor:
+        if self.has_gradient:
+            return self.sampler(encoded, torch.float64)
+        return torch.as_tensor(self.draw(rows))
+
+    @torch.no_grad()
     def _walk(
         self, seeds: Rows, codes: np.ndarray, rng: np.random.Generator, keep_paths: bool
     ) -> Walks:
         terrain = _Terrain(self, seeds)
         targets = torch.as_tensor(codes, device=self.device)
-        trail = walk(terrain, targets, self.settings, int(rng.integers(2**31)), keep_paths)
+        seed = int(rng.integers(2**31))
+        with seeded(seed, self.device):
+            trail = walk(terrain, targets, self.settings, seed, keep_paths)
         latent_paths, row_paths = [], []
         for number, path in enumerate(trail.paths):
             latents, rows = map(torch.stack, zip(*path, strict=True))
             latent_paths.append(latents.numpy(force=True))
             row_paths.append(self.encoding.decode(rows, take(seeds, np.full(len(rows), number))))
-        before = (
-            self.sampler(terrain.encoded, torch.float64) if self.has_gradient else self.draw(seeds)
-        )
+        points, after = trail.rows.nan_to_num(), trail.uncertainty
+        if isinstance(self.encoding, TextEncoder):
+            # Texts lie far apart, so the very nearest would nearly always be the seed again.
+            ends = self.encoding.neighbours(points, seeds, codes[:, None] == self.codes_of_texts)
+            after = uncertainty_of(self._draws(ends, self.encoding.encode(ends))).numpy(force=True)
+        else:
+            ends = self.encoding.decode(points, seeds)
         return Walks(
-            self.encoding.decode(trail.rows.nan_to_num(), seeds),
+            ends,
             trail.n_steps,
             trail.outcome,
-            torch.as_tensor(doubt(before)).numpy(force=True),
-            trail.uncertainty,
+            uncertainty_of(self._draws(seeds, terrain.encoded)).numpy(force=True),
+            after,
             latent_paths,
             row_paths,
         )
@@ -128,6 +147,7 @@ class _Terrain:
         self.decode = walker.vae.net_.module_.decode if walker.vae else torch.nn.Identity()
         self.start = walker.vae.net_.module_.encode(self.encoded) if walker.vae else self.encoded
         self.rebuilt = self.decode(self.start)
+        self.rounded = walker.encoding.rounder(seeds, self.encoded)
 
     def render(self, latents: Tensor, seeds: Tensor) -> Tensor:
         rows = self.decode(latents)
@@ -139,10 +159,10 @@ class _Terrain:
 
     def judge(self, rows: Tensor, seeds: Tensor) -> Tensor:
         """Draws for the rows as the user will get them: whole numbers, valid categories."""
-        encoding = self.walker.encoding
-        valid = encoding.decode(rows.detach().nan_to_num(), take(self.seeds, seeds.cpu().numpy()))
-        if not self.has_gradient:
-            return torch.as_tensor(self.walker.draw(valid), dtype=torch.float64, device=rows.device)
-        # Rounding has no gradient, so the unrounded row lends its own.
-        rounded = encoding.encode(valid).to(rows.device) + (rows - rows.detach())
-        return self.walker.sampler(rounded, torch.float64).to(rows.device)
+        finite, dtype = rows.detach().nan_to_num(), widest_float(rows.device)
+        if self.has_gradient:
+            # Rounding has no gradient, so the unrounded row lends its own.
+            valid = self.rounded(finite, seeds) + (rows - rows.detach())
+            return self.walker.sampler(valid, dtype).to(rows.device)
+        decoded = self.walker.encoding.decode(finite, take(self.seeds, seeds.numpy(force=True)))
+        return torch.as_tensor(self.walker.draw(decoded), dtype=dtype, device=rows.device)

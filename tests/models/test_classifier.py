@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import skorch
 import torch
+from skorch.callbacks import EpochTimer, Freezer
 from torch import nn
 
 from ofal_sklearn import MCDropoutClassifier
@@ -114,6 +115,16 @@ def test_training_goes_on_the_same_after_pickling(blobs):
     np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
 
 
+def test_callbacks_and_the_optimizer_reach_the_net(blobs):
+    module = own_module()
+    model = small(module, callbacks=[Freezer("0.*")], optimizer=torch.optim.RMSprop).fit(*blobs)
+    first, *_, last = model.net_.module_.cpu()
+    assert isinstance(model.net_.optimizer_, torch.optim.RMSprop)
+    assert model.net_.history[-1, "train_loss"] < model.net_.history[0, "train_loss"]
+    assert torch.equal(first.weight, module[0].weight)
+    assert not torch.equal(last.weight, module[-1].weight)
+
+
 def test_ctrl_c_is_not_swallowed(blobs):
     def interrupt(rows):
         raise KeyboardInterrupt
@@ -131,6 +142,9 @@ def test_ctrl_c_is_not_swallowed(blobs):
         ({"module": "paper"}, "needs images"),
         ({"module": own_module(2)}, "3 classes"),
         ({"module": lambda: nn.Linear(9, 3)}, r"rows of shape \(4,\)"),
+        ({"pretrained": True}, "needs your own"),
+        ({"optimizer": "sgd"}, "Pass a class"),
+        ({"callbacks": EpochTimer()}, "Pass a list"),
         ({"n_passes": 0}, "n_passes=0"),
         ({"device": "abacus"}, "device='abacus'"),
         ({"perturbation": lambda rows: rows * np.nan}, "diverged"),
@@ -142,14 +156,16 @@ def test_wrong_settings_are_named(blobs, settings, message):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_cuda_is_used_when_present(blobs):
-    model = small().fit(*blobs)
+def test_a_small_table_takes_the_gpu_only_when_told(blobs):
+    assert small().fit(*blobs).net_.device == "cpu"
+    model = small(device="cuda").fit(*blobs)
     assert next(model.net_.module_.parameters()).is_cuda
     assert np.mean(model.sample_proba(blobs[0]).mean(0).argmax(1) == blobs[1]) > 0.9
 
 
 def test_folding_batch_norm_changes_no_prediction(digits):
     X, y = digits[0][:60].reshape(-1, 8, 8), digits[1][:60]
-    model = small(n_steps=10).fit(X, y)
+    # A GPU's convolutions round their weights to ten bits, and so differently once folded.
+    model = small(n_steps=10, device="cpu").fit(X, y)
     expected = model.net_.module_(model.encoding_.encode(X)).softmax(1).detach()
     np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-5)

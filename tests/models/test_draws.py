@@ -167,6 +167,6 @@ def test_batch_norm_learns_nothing_from_draws():
     assert module.norm.num_batches_tracked == 0
 
 
-def test_a_module_without_dropout_is_refused():
-    with pytest.raises(ValueError, match="has no dropout"):
-        DropoutDraws(nn.Sequential(nn.Dropout(0), nn.Linear(3, 2)).eval(), torch.zeros(3), 5, 0)
+def test_a_module_without_dropout_has_a_single_pass():
+    module, rows = nn.Sequential(nn.Dropout(0), nn.Linear(3, 2)).eval(), torch.eye(3)
+    torch.testing.assert_close(DropoutDraws(module, rows[0], 5, 0)(rows), module(rows)[None])

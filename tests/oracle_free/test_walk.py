@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.ensemble import RandomForestClassifier
@@ -6,7 +7,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from ofal_sklearn import OFALAugmenter, uncertainty
+from ofal_sklearn import VAE, MCDropoutClassifier, OFALAugmenter, uncertainty
+from ofal_sklearn.encoders.base import Encoder
+from ofal_sklearn.encoders.choose import fit_encoder
 from ofal_sklearn.oracle_free.walk import WalkSettings, own_margin, walk
 
 
@@ -126,3 +129,52 @@ def test_without_a_vae_the_rows_themselves_move(digits, fitted):
     walks = augmenter.walk(digits[0][:10])
     assert augmenter.vae_ is None
     assert np.median(uncertainty.margin(augmenter.estimator_.sample_proba(walks.rows))) < 0.4
+
+
+def test_a_seed_too_sure_for_its_uncertainty_to_be_measured_still_moves():
+    trail = walk_line(Line(70.0), log_uncertainty=True, alpha=0.001, step_size=3, max_steps=30)
+    assert trail.outcome[0] == "reached"
+
+
+@pytest.mark.parametrize("kind", ["messy", "whole numbers", "pixels", "fractions"])
+def test_rounding_on_tensors_equals_decoding_and_encoding(kind, digits, blobs, messy_table):
+    rows = {
+        "messy": messy_table[0],
+        "whole numbers": digits[0][:240],
+        "pixels": digits[0][:240].reshape(-1, 8, 8).astype(np.uint8),
+        "fractions": blobs[0][:240],
+    }[kind]
+    encoder, numbers = fit_encoder(rows), torch.arange(239, 0, -2)
+    encoded = encoder.encode(rows)
+    noise = torch.randn(encoded.shape, generator=torch.Generator().manual_seed(0))
+    moved = (encoded + 0.5 * noise).clamp(*encoder.bounds(encoded))[numbers]
+    expected = Encoder.rounder(encoder, rows, encoded)(moved, numbers)
+    found = encoder.rounder(rows, encoded)(moved, numbers)
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("container", [list, pd.Series, pd.DataFrame])
+def test_a_walked_text_is_shown_as_the_nearest_real_one(messy_table, container):
+    texts, y = messy_table[0]["note"].tolist(), messy_table[1]
+    augmenter = OFALAugmenter(VAE(3, n_steps=60), n_per_class=10, random_state=0)
+    new = augmenter.fit_transform(container(texts), np.where(np.arange(240) < 40, y, None))
+    seeds, made = np.ravel(new.X).reshape(2, 20)
+    assert set(made) <= set(texts)
+    assert (made != seeds).all()
+    assert np.mean([y[texts.index(text)] for text in made] == new.y[20:]) > 0.9
+    draws = augmenter.estimator_.sample_proba(new.X)
+    np.testing.assert_allclose(new.uncertainty_after, uncertainty.bald(draws), atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(64,), (8, 8)])
+def test_a_float64_default_changes_nothing(digits, hide, shape):
+    X, y = digits[0][:100].reshape(-1, *shape), hide(digits[1][:100], 50)
+    augmenter = OFALAugmenter(
+        VAE(3, n_steps=5), MCDropoutClassifier(n_steps=20), keep_unfinished=True, random_state=0
+    ).set_params(n_per_class=1, max_steps=3)
+    expected = augmenter.fit_transform(X, y).X
+    torch.set_default_dtype(torch.float64)
+    try:
+        np.testing.assert_array_equal(augmenter.fit_transform(X, y).X, expected)
+    finally:
+        torch.set_default_dtype(torch.float32)
