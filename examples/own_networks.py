@@ -8,7 +8,7 @@ import torch
 from sklearn.datasets import load_digits
 from torch import nn
 from torch.nn import functional
-from torchvision.models import shufflenet_v2_x0_5
+from torchvision.models import resnet18
 
 from ofal_sklearn import OFALAugmenter, OFALClassifier
 
@@ -71,7 +71,7 @@ for name, vae in [("trained VAE", train_vae(MyVAE(), X[pool])), ("untrained VAE"
 
 # With no dropout there is no BALD, so the walk climbs the entropy.
 images = X.view(-1, 1, 8, 8).repeat(1, 3, 1, 1)
-stock = train_classifier(shufflenet_v2_x0_5(num_classes=10), images[:n_labels], y[:n_labels], 150)
+stock = train_classifier(resnet18(num_classes=10), images[:n_labels], y[:n_labels], 50)
 new = OFALAugmenter(estimator=stock, n_per_class=5, random_state=0).fit_transform(images[pool])
 report("torchvision network", new, y[pool])
 

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -33,6 +34,11 @@ def readers_folder(tmp_path, monkeypatch):
     tiny = {"image_size": 32, "pretrained": False, "cache": False}
     embedder = functools.partial(ofal_sklearn.ImageEmbedder, "test_vit", **tiny)
     monkeypatch.setattr(ofal_sklearn, "ImageEmbedder", embedder)
+    text_model = runpy.run_path(ROOT / "tests/encoders/tiny_text_model.py")["save_tiny_text_model"]
+    text_embedder = functools.partial(ofal_sklearn.TextEmbedder, cache=False)
+    monkeypatch.setattr(
+        ofal_sklearn, "TextEmbedder", lambda: text_embedder(text_model(tmp_path / "text-model"))
+    )
     for number, name in enumerate(["cat", "dog", "unlabeled"] * 3):
         Path("photos", name).mkdir(parents=True, exist_ok=True)
         Image.fromarray(np.full((9, 9), 25 * number, np.uint8)).save(f"photos/{name}/{number}.jpg")

@@ -95,6 +95,7 @@ TABLE = [
     Entry("table_perturbation", perturbations.TablePerturbation, "swap noise importance"),
     Entry("vae", ofal.VAE, "net_ encoding_ reconstruction_error_ n_steps_"),
     Entry("own_autoencoder", own_vae.OwnAutoencoder, "gives_logits latent_scale latent_shape latent_dim has_variance"),
+    Entry("own_classifier", own_module.OwnClassifier, "is_binary ends_in_sigmoid n_outputs"),
     Entry("units", own_module.Units, "encoded_shape shape channels_last"),
     Entry("autoencoder", autoencoder.Autoencoder, "shape inner_shape is_image"),
     Entry("negative_elbo", autoencoder.NegativeELBO, "is_image variance"),

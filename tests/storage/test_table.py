@@ -88,6 +88,7 @@ def everything():
         "audit": audit,
         "embedders": [ofal.ImageEmbedder().fit(ROWS["grey"]), ofal.TextEmbedder().fit(["a"])],
         "own vae": ofal.VAE(module=OwnVAE(), n_steps=100, learning_rate=0.1, random_state=0).fit(X),
+        "own network": ofal.OFALAugmenter(False, nn.Linear(X.shape[1], 3)).fit(X),
         "folds": ofal.LabelledKFold(),
     }
 
