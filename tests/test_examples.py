@@ -67,6 +67,11 @@ def test_benchmarks(run, script, expected):
     assert expected in run(f"benchmarks/{script}", "--small", "--jobs", 1)
 
 
+def test_audit_benchmark(run, real_data):
+    output = run("benchmarks/audit.py", "--small", "--jobs", 1, "--data", real_data)
+    assert all(words in output for words in ("kept, going on", "Points from the truth", "cleanlab"))
+
+
 def test_scale_benchmark(monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES / "benchmarks")
     measure = runpy.run_path(str(EXAMPLES / "benchmarks/scale.py"))["measure"]

@@ -27,12 +27,16 @@ EMBEDDED = tuple(f"{name} embedded" for name in TEXTS)
 SETS = ("mnist", "cifar10", *SMALL_IMAGES, *TEXTS, *UNTUNED_TEXTS, *EMBEDDED, *TABLES)
 TUNED_ON = {*TUNING_TABLES, *TEXTS, "usps", "pneumonia"}
 N_CHECKS, LEVEL, N_NOISY, FLIPPED = 150, 0.95, 200, 0.05
-MAX_QUERIED_POOL = 3_000
+MAX_QUERIED_POOL = 2_000
 CLEANLAB_FILTERS = ("prune_by_noise_rate", "both", "confident_learning")
 
 
 def pool_of(args, name, seed):
-    return (load if name in ("mnist", "cifar10") else split)(name, args.data, seed)[:2]
+    if name not in ("mnist", "cifar10"):
+        return split(name, args.data, seed)[:2]
+    X, y = load(name, args.data, seed)[:2]
+    order = np.random.default_rng(seed).permutation(len(y))  # the photos come class by class
+    return X[order], y[order]
 
 
 def taught(X, labels, seed, with_network=False):
@@ -141,15 +145,13 @@ def judged(learner, X, y):
     }
 
 
-def answer_queries(learner, X, y, n_batches):
-    """Batches of 20 answers, while the pool lasts, and what each did to the predictions."""
-    batches, after = [], learner.predict(X)
+def answer_queries(learner, y, n_batches):
+    """Answer batches of 20, while the pool lasts. Gives their rows."""
+    n_before = len(learner.labelled_)
     for _ in range(min(n_batches, len(learner.unanswered_) // 20 - 1)):
         rows = learner.query(n_instances=20)[0]
-        learner.label(rows, y[rows], train=False)
-        before, after = after, learner.refresh().predict(X)
-        batches.append(describe_batch(before, after, rows, y[rows], len(learner.labelled_)))
-    return batches
+        learner.label(rows, y[rows], train=False).refresh()
+    return learner.labelled_[n_before:]
 
 
 def estimates(args, name, seed):
@@ -158,10 +160,13 @@ def estimates(args, name, seed):
     X, y = X[:MAX_QUERIED_POOL], y[:MAX_QUERIED_POOL]
     learner = taught(X, first_labels(name, y, rng), seed, args.network)
     first = judged(learner, X, y)
-    batches = answer_queries(learner, X, y, 5)
+    answer_queries(learner, y, 3)
+    earlier, rows = learner.predict(X), answer_queries(learner, y, 2)
     queried = judged(learner.update() if args.network else learner, X, y)
-    advice, before = Diagnostics.of(learner, batches=batches).advice, learner.predict(X)
-    answer_queries(learner, X, y, 5)
+    before = learner.predict(X)
+    batch = describe_batch(earlier, before, rows, y[rows], len(learner.labelled_))
+    advice = Diagnostics.of(learner, batches=[batch]).advice
+    answer_queries(learner, y, 5)
     # Rows that were answered meanwhile count too: they are labelled better than before.
     gains = pd.Series((learner.predict(X) == y).astype(float) - (before == y))
     queried |= {"pays": str(advice.pays), "gain": gains.mean()}
@@ -221,7 +226,7 @@ def show_estimates(table):
 
 
 def show_wrong_labels(table):
-    noisy = table[table["flipped"] > 0]
+    noisy = table.query("flipped > 0 and method in ['OFAL', 'cleanlab, confident_learning']")
     print(noisy.pivot_table(["found", "false alarms"], "name", "method").round(1).to_string())
     groups = table.groupby(["flipped", "tuned on", "method"])
     print(groups[["found", "false alarms", "F1"]].agg(["mean", "std"]).round(2).to_string())
