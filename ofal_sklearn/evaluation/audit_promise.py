@@ -79,7 +79,8 @@ def accept(
     open_strata = np.unique(strata[is_candidate])
     lowest_odds = (n_checked[open_strata] / n_unchecked[open_strata]).min()
 
-    too_many = np.floor((1 - level) * (is_right.sum() + is_candidate.cumsum()) + 1e-9) + 1
+    # Right checks further down are left out of the count: they would excuse a few rows of any kind.
+    too_many = np.floor((1 - level) * (is_right | is_candidate).cumsum() + 1e-9) + 1
     wealth = np.zeros(len(strata))
     for stake, first in zip(STAKES * lowest_odds, WEALTH, strict=True):
         # Once a bet could lose more than all of it, this part of the wealth is given up.
@@ -103,10 +104,10 @@ def more_checks(
     """
     n_rows, n_checked = len(uncertainty), int(is_checked.sum())
     sizes = np.arange(1, n_rows + 1)
-    # The model's own error rates, raised by as much as the checks found it to be too sure.
-    claimed = uncertainty.cumsum() / sizes
-    surplus = max(0.0, is_wrong.sum() - uncertainty[is_checked].sum()) / max(n_checked, 1)
-    prior = claimed * min(1.0, (is_wrong.sum() + 1) / (uncertainty[is_checked].sum() + 1)) + surplus
+    # The model's own error rates, raised by the errors found beyond what chance explains.
+    n_found, n_claimed = is_wrong.sum(), uncertainty[is_checked].sum()
+    surplus = max(0.0, n_found - n_claimed - 2 * np.sqrt(n_claimed)) / max(n_checked, 1)
+    prior = uncertainty.cumsum() / sizes * min(1.0, (n_found + 1) / (n_claimed + 1)) + surplus
     errors = (is_wrong.cumsum() + PRIOR_CHECKS * prior) / (is_checked.cumsum() + PRIOR_CHECKS)
     growth = max(
         (rate * sizes / n_rows * (stake * (1 - level) + errors * np.log1p(-stake))).max()

@@ -111,6 +111,11 @@ def test_a_stricter_level_accepts_a_subset():
     assert loose[strict].all()
 
 
+def test_many_right_checks_do_not_excuse_a_poor_model():
+    audit = audited(*pool(lambda rank: 0.4 + 0 * rank, claimed=good, n=1_000), n=600)
+    assert not audit.promise().mask.any()
+
+
 def test_no_error_seen_is_not_certainty():
     audit = audited(*pool(lambda rank: 0 * rank))
     assert audit.accuracy.value == audit.accuracy.high == 1
