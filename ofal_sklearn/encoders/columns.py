@@ -49,7 +49,8 @@ class CategoryColumn:
         self.values = column.astype(object).to_numpy()[first_rows[common]]
         self.values[pd.isna(self.values)] = None
         self.is_value = names[common] != ""
-        self.names = names[common]
+        # What never varied cannot have been learnt from, so no cell matches it.
+        self.names = names[common] if len(names) > 1 else np.array([None])
         self.width = len(common)
 
     def encode(self, column: pd.Series) -> np.ndarray:

@@ -45,7 +45,7 @@ TABLE = Defaults(
     },
     plain_family=ENCODED,
     network_weight=0.55,
-    graph_weight=0.3,
+    graph_weight=0.0,
     graph_alpha=0.95,
     emphasis=0.0,
     first_kept=0.6,

@@ -50,7 +50,8 @@ def test_five_wins_are_not_yet_a_clear_difference():
     assert result["verdict"] == "no clear difference"
 
 
-def test_another_score_is_that_of_scikit_learn(quick):
+def test_another_score_is_that_of_scikit_learn(quick, monkeypatch):
+    monkeypatch.setattr(comparison, "N_SCORED_RESAMPLES", 40)
     rng, y = np.random.default_rng(0), (np.arange(400) % 5 == 0).astype(int)
     X = rng.normal(size=(400, 3)) + y[:, None]
     partial, model = np.where(np.arange(400) < 40, y, -1), OFALClassifier(**quick)

@@ -37,7 +37,8 @@ def test_the_control_has_no_opinion_that_needs_the_pool(blobs, hide, quick):
 
 def test_the_network_is_scored_only_on_labels_that_it_had_not_learnt(quick):
     X, y = np.random.default_rng(0).normal(size=(120, 40)), np.arange(120) % 4
-    learner = OFALActiveLearner(X_pool=X, **quick | {"initial_steps": 150, "round_steps": 60})
+    network = MCDropoutClassifier(perturbation=None)
+    learner = OFALActiveLearner(network, X_pool=X, **quick | {"round_steps": 60})
     learner.label(range(40), y[:40]).label(range(40, 80), y[40:80])
     assert learner.estimator.score(X[:80], y[:80]) > 0.95
     assert learner.opinions_.loc["network", "n_held_out"] == 20 + 40
