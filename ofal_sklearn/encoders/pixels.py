@@ -49,7 +49,7 @@ SHAPES = Defaults(
     },
     plain_family="edges",
     # Perturbed images and the pool teach a CNN far more than fixed features can hold.
-    network_weight=0.9,
+    network_weight=0.95,
     graph_weight=1.0,
     graph_alpha=0.99,
     emphasis=15.0,

@@ -52,3 +52,10 @@ def fit_weights(briers: np.ndarray, priors: np.ndarray, evidence: float) -> np.n
         return value, weights * (slope - weights @ slope)
 
     return softmax(minimize(loss, start, jac=True, method="L-BFGS-B").x)
+
+
+def match_confidence(logits: np.ndarray, confidence: float) -> float:
+    """The factor on ``logits`` under which the top probability has this mean."""
+    factors = np.exp(np.linspace(-1.5, 1, 26))
+    means = [softmax(factor * logits, axis=1).max(1).mean() for factor in factors]
+    return float(np.interp(confidence, means, factors))

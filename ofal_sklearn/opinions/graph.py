@@ -15,6 +15,7 @@ from ofal_sklearn.opinions.neighbours import nearest_among, nearest_neighbours, 
 
 N_NEIGHBOURS = 10
 POOL_ROWS = 2_000
+PLAIN_FOLDS = 10
 FLOOR = 0.02
 
 
@@ -46,21 +47,38 @@ def spread(graph: Tensor, evidence: Tensor, alpha: float, n_iterations: int = 40
 
 @dataclass
 class Graph(Opinion):
-    """Label spreading, in a metric that is learnt from the labels in each fold."""
+    """Label spreading. With ``learns_metric``, on distances that each fold's labels shape."""
 
     alpha: float = 0.9
+    learns_metric: bool = True
 
     uses_pool = True
 
     def fit(self, data: TrainingSet) -> Self:
-        self.metric_ = class_metric(data, stretch=0.7).astype(np.float32)
-        self.nodes_ = np.vstack([data.X, data.pool[:POOL_ROWS]]) @ self.metric_
-        evidence = torch.zeros(len(self.nodes_), data.n_classes, dtype=torch.float32)
-        evidence[: len(data)] = torch.from_numpy(data.memberships)
-        graph = neighbour_graph(torch.tensor(self.nodes_, dtype=torch.float32))
-        belief = spread(graph, evidence, self.alpha, 30).numpy() + 1e-3 * data.shares
-        self.belief_ = (belief / belief.sum(1, keepdims=True)).astype(np.float32)
+        self._spread(data, data.memberships)
         return self
+
+    def fit_held_out(self, data: TrainingSet) -> np.ndarray:
+        if self.learns_metric:
+            return super().fit_held_out(data)
+        # One graph serves all folds: each fold's labels spread in columns of their own.
+        folds = data.folds(PLAIN_FOLDS)
+        evidence = np.hstack([data.memberships * (folds == f)[:, None] for f in range(PLAIN_FOLDS)])
+        by_fold = self._spread(data, evidence)[: len(data)]
+        by_fold[np.arange(len(data)), folds] = 0
+        return floored_log(_as_proba(by_fold.sum(1), data), FLOOR)
+
+    def _spread(self, data: TrainingSet, evidence: np.ndarray) -> np.ndarray:
+        """Fit, and give what reached each node, of shape ``(n_nodes, n_groups, n_classes)``."""
+        metric = class_metric(data, stretch=0.7) if self.learns_metric else np.eye(data.X.shape[1])
+        self.metric_ = metric.astype(np.float32)
+        self.nodes_ = np.vstack([data.X, data.pool[:POOL_ROWS]], dtype=np.float32) @ self.metric_
+        padded = np.pad(evidence.astype(np.float32), [(0, len(self.nodes_) - len(data)), (0, 0)])
+        graph = neighbour_graph(torch.from_numpy(self.nodes_))
+        reached = spread(graph, torch.from_numpy(padded), self.alpha, 30).numpy()
+        reached = reached.reshape(len(reached), -1, data.n_classes)
+        self.belief_ = _as_proba(reached.sum(1), data)
+        return reached
 
     def logits(self, X: np.ndarray) -> np.ndarray:
         return floored_log(_from_neighbours(self.belief_, self.nodes_, X @ self.metric_), FLOOR)
@@ -120,6 +138,12 @@ class DiffusedKernel(Opinion):
 
     def _kernel(self, X: np.ndarray) -> Tensor:
         return torch.from_numpy(squared_distances(X, self.nodes_)).sqrt_().neg_().exp_()
+
+
+def _as_proba(reached: np.ndarray, data: TrainingSet) -> np.ndarray:
+    """Where no label has reached, the classes' shares remain."""
+    belief = reached + 1e-3 * data.shares
+    return (belief / belief.sum(1, keepdims=True)).astype(np.float32)
 
 
 def _from_neighbours(values: np.ndarray, nodes: np.ndarray, X: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ from ofal_sklearn.oracle_free.fitting import fitted
 from ofal_sklearn.oracle_free.pseudo_labels import WorkingSet, judge, label_pool
 from ofal_sklearn.oracle_free.settings import RoundPlan, Settings
 from ofal_sklearn.oracle_free.state import State, labelled_targets, tested
-from ofal_sklearn.oracle_free.weighing import weighed
+from ofal_sklearn.oracle_free.weighing import matched_to_blend, weighed
 
 # The first training meets each class's labels in stages, and is tested on each before it learns it.
 STAGES = (0.5, 0.75, 1.0)
@@ -128,6 +128,8 @@ def run_round(
         "undone": bool(harm),
         "reason": harm,
     }
+    if uses_pool and working is not None:
+        after = matched_to_blend(after, working)
     after = replace(before if harm else after, history=(*state.history, entry))
     return weighed(after, labelled, settings)
 

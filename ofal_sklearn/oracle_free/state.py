@@ -51,6 +51,8 @@ class State:
         Those that the estimator was first trained on.
     pool_shares : ndarray or None
         Of the classes among the last round's pseudo-labels.
+    matched_sharpness : float or None
+        What makes the estimator as sure as the blend, on the last round's working set.
     opinions : DataFrame
         What the public ``opinions_`` shows.
     held_out : ndarray of shape (n_labels, n_classes) or None
@@ -68,6 +70,7 @@ class State:
     has_vae: bool = False
     n_labels_at_start: int = 0
     pool_shares: np.ndarray | None = None
+    matched_sharpness: float | None = None
     opinions: pd.DataFrame = field(default_factory=pd.DataFrame)
     held_out: np.ndarray | None = None
     pending: tuple[RoundPlan, ...] = ()

@@ -6,22 +6,31 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ofal_sklearn.data.rows import take
 from ofal_sklearn.encoders.base import fingerprints
 from ofal_sklearn.models.any_estimator import is_fitted
 from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.opinions.blend import LEAST_WEIGHT, is_scorable, scores_of
-from ofal_sklearn.opinions.calibration import brier_matrix, fit_sharpness, fit_weights
+from ofal_sklearn.opinions.calibration import (
+    brier_matrix,
+    fit_sharpness,
+    fit_weights,
+    match_confidence,
+)
 from ofal_sklearn.oracle_free.examples import Targets
 from ofal_sklearn.oracle_free.predictor import FLOOR, normalised
 from ofal_sklearn.oracle_free.settings import Settings
 from ofal_sklearn.oracle_free.shares import given_shares
 
 if TYPE_CHECKING:
+    from ofal_sklearn.oracle_free.pseudo_labels import WorkingSet
     from ofal_sklearn.oracle_free.state import State
 
 # The record is of earlier, weaker networks, so it counts for less than an opinion's.
 RECORD_EVIDENCE = 0.15
 RECORD_FIRMNESS = 8.0
+# Taught by the blend on the pool, a network is about this much surer, and rightly.
+POOL_GAIN, MATCHED_ROWS = 1.15, 500
 # A network that came trained may know far more than these labels.
 TRAINED_WEIGHT = 0.9
 # Few labels teach a rare class less than its share, so probabilities are divided by the shares to
@@ -54,6 +63,10 @@ def weighed(state: "State", labelled: Targets, settings: Settings) -> "State":
         )[0]
         weight = float(round(weight) if min(weight, 1 - weight) < LEAST_WEIGHT else weight)
 
+    if state.matched_sharpness is not None:
+        # A network that has most of the weight is better than the blend, and may be surer.
+        sharpness = POOL_GAIN * state.matched_sharpness ** min(1, 3 * (1 - weight))
+
     stated = None
     if isinstance(settings.class_shares, dict):
         stated = given_shares(settings.class_shares, state.classes)
@@ -62,12 +75,14 @@ def weighed(state: "State", labelled: Targets, settings: Settings) -> "State":
     assumed = weight * learnt + (1 - weight) * (shares if stated is None else stated)
     is_guessed = blend is not None and stated is None and weight < 1
     power = RARE_CLASS_POWER * min(1, FEW_LABELS / len(labelled)) ** 0.5 if is_guessed else 0
+    # People add one label of a rare class on purpose, so it is common enough among them already.
+    counted = np.where(labelled.proba.sum(0) > 1, shares, shares.max())
     state = state.with_predictor(
         weight=weight,
         sharpness=sharpness,
         smoothing=settings.label_smoothing if is_network else 0.0,
         blend_factors=None if stated is None else stated / shares,
-        factors=_class_factors(settings.class_weight, state.classes, shares**-power, assumed),
+        factors=_class_factors(settings.class_weight, state.classes, counted**-power, assumed),
     )
 
     own = scores_of(calibrated, codes, weights) | {"n_held_out": len(at), "weight": weight}
@@ -81,6 +96,20 @@ def weighed(state: "State", labelled: Targets, settings: Settings) -> "State":
     held_out[at] = weight * calibrated + (1 - weight) * held_out[at]
     table = pd.concat([table, others[table.columns]]).rename_axis("opinion")
     return replace(state, opinions=table, held_out=state.predictor.weighted(held_out))
+
+
+def matched_to_blend(state: "State", working: "WorkingSet") -> "State":
+    """With the sharpness under which the estimator is as sure of the pool as the blend is.
+
+    Pseudo-labels make it surer than its record, which is from before them, can show.
+    """
+    if working.by_opinions is None:
+        return state
+    n_rows = len(working.encoded)
+    at = np.arange(n_rows - 1, -1, -1 - n_rows // MATCHED_ROWS)
+    proba = state.predictor.by_estimator(take(working.rows, at), working.encoded[at])[0]
+    confidence = working.by_opinions[at].max(1).mean()
+    return replace(state, matched_sharpness=match_confidence(np.log(proba), confidence))
 
 
 def _class_factors(

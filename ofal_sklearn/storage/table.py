@@ -74,7 +74,7 @@ TABLE = [
     Entry("predictor", predictor.Predictor),
     Entry("record", record.Record, "keys proba classes"),
     Entry("round_plan", settings.RoundPlan, "n_steps start end uses_pool kept"),
-    Entry("state", state.State, "predictor augmenter seed record pairs came_trained n_first_labels n_first_rows has_seen_pool has_vae n_labels_at_start pool_shares opinions held_out pending history"),
+    Entry("state", state.State, "predictor augmenter seed record pairs came_trained n_first_labels n_first_rows has_seen_pool has_vae n_labels_at_start pool_shares matched_sharpness opinions held_out pending history"),
 
     Entry("ofal_learner", ofal.OFALActiveLearner, f"{_LEARNER} learning_curve_ given=_given progress=_progress", "X_training y_training", _gather_labels),
     Entry("learner", ofal.ActiveLearner, _LEARNER),

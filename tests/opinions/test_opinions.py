@@ -22,7 +22,7 @@ from ofal_sklearn.opinions.trees import Trees
 
 OPINIONS = [
     *(Trees(), Linear(), NaiveBayes(), RelevanceKernel(), Kernel(), CosineKernel()),
-    *(Mixture(), Centres(), Graph(), DiffusedKernel()),
+    *(Mixture(), Centres(), Graph(), Graph(learns_metric=False), DiffusedKernel()),
 ]
 each_opinion = pytest.mark.parametrize("opinion", OPINIONS, ids=lambda one: type(one).__name__)
 
