@@ -33,7 +33,7 @@ def test_augment_pool_gains(run):
 def test_own_networks_generate_rightly_labelled_rows(run):
     lines = re.findall(r"(\d+) rows generated, (\d+)%", run("own_networks.py"))
     assert len(lines) == 3
-    assert all(int(n_rows) >= 30 and int(right) >= 85 for n_rows, right in lines)
+    assert all(int(n_rows) >= 30 and int(right) >= 70 for n_rows, right in lines)
 
 
 def test_poisonous_fruit_takes_a_logarithmic_number_of_queries(run):

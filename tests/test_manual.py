@@ -13,6 +13,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 import ofal_sklearn
+from ofal_sklearn import TextEmbedder
 from ofal_sklearn.cli.commands import ofal
 from ofal_sklearn.oracle_free.settings import Settings
 
@@ -25,6 +26,11 @@ PAGES = [
 ]
 
 
+def tiny_text_embedder(folder):
+    tiny = runpy.run_path(str(ROOT / "tests/encoders/tiny_text_model.py"))
+    return TextEmbedder(tiny["save_tiny_text_model"](folder / "text-model"), cache=False)
+
+
 @pytest.fixture
 def readers_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -34,11 +40,7 @@ def readers_folder(tmp_path, monkeypatch):
     tiny = {"image_size": 32, "pretrained": False, "cache": False}
     embedder = functools.partial(ofal_sklearn.ImageEmbedder, "test_vit", **tiny)
     monkeypatch.setattr(ofal_sklearn, "ImageEmbedder", embedder)
-    text_model = runpy.run_path(ROOT / "tests/encoders/tiny_text_model.py")["save_tiny_text_model"]
-    text_embedder = functools.partial(ofal_sklearn.TextEmbedder, cache=False)
-    monkeypatch.setattr(
-        ofal_sklearn, "TextEmbedder", lambda: text_embedder(text_model(tmp_path / "text-model"))
-    )
+    monkeypatch.setattr(ofal_sklearn, "TextEmbedder", lambda: tiny_text_embedder(tmp_path))
     for number, name in enumerate(["cat", "dog", "unlabeled"] * 3):
         Path("photos", name).mkdir(parents=True, exist_ok=True)
         Image.fromarray(np.full((9, 9), 25 * number, np.uint8)).save(f"photos/{name}/{number}.jpg")

@@ -187,9 +187,19 @@ class ImageEmbedder(Embedder):
 def _content(image: ImageSource, value_range: ValueRange | None) -> bytes:
     digest = content_digest(image, value_range)
     # A file is hashed undecoded, so its hash lacks how deep and transparent pixels are read.
-    if isinstance(image, str | os.PathLike) and Path(image).suffix.lower() not in (".jpg", ".jpeg"):
+    if isinstance(image, str | os.PathLike) and not _is_plain(Path(image)):
         return digest + str(value_range and tuple(map(float, value_range))).encode()
     return digest
+
+
+def _is_plain(path: Path) -> bool:
+    """Whether the file is known to be opaque, with 8 bits a channel."""
+    if path.suffix.lower() not in (".png", ".tif", ".tiff"):
+        return path.suffix.lower() in (".jpg", ".jpeg")
+    if infer_value_range([path]) is not None:
+        return False
+    with Image.open(path) as image:
+        return not image.has_transparency_data
 
 
 @functools.lru_cache(maxsize=1)

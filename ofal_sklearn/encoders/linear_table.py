@@ -11,6 +11,8 @@ from ofal_sklearn.encoders.table import TableEncoder
 class LinearTableEncoder(TableEncoder):
     """Every column standardised, in its place. All cells must be numbers."""
 
+    scaler: StandardScaler
+
     def __init__(self, sample: Rows) -> None:
         super().__init__(sample)
         if self.others:

@@ -74,6 +74,9 @@ class TextEmbedder(Embedder):
     (2, 384)
     """
 
+    text_columns_: list[Any] | None
+    other_columns_: list[Any] | None
+
     def __init__(
         self,
         backbone: str | os.PathLike[str] = "sentence-transformers/all-MiniLM-L6-v2",

@@ -27,8 +27,8 @@ class OwnAutoencoder(nn.Module):
 
     def __init__(self, module: nn.Module, encoding: LinearEncoder) -> None:
         super().__init__()
-        self.units = Units(encoding)
-        self.module: Any = working_copy(module)
+        copied: Any = working_copy(module)
+        self.units, self.module = Units(encoding), copied
         self.gives_logits, self.latent_scale = False, 1.0
         mean, log_variance = _posterior(self.units.probe(self.module, self.module.encode, "vae"))
         self.latent_shape, self.has_variance = tuple(mean.shape[1:]), log_variance is not None

@@ -1,5 +1,6 @@
 """The one training loop: a skorch net fed by ready-made batches, on a learning-rate schedule."""
 
+import contextlib
 import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -171,7 +172,8 @@ class StepNet(NeuralNet):
 
     def _run_fast(self, steps: Steps) -> list[Tensor]:
         """skorch's loop reads every loss back, which stalls a GPU, and keeps a record of it."""
-        losses, quick_dropout = [], QuickDropout()
+        losses, is_cpu = [], torch.device(self.device).type == "cpu"
+        quick_dropout = QuickDropout() if is_cpu else contextlib.nullcontext()
         for rate, (rows, targets) in steps:
             self.optimizer_.param_groups[0]["lr"] = rate
             self.optimizer_.zero_grad()

@@ -114,6 +114,8 @@ class OFALAugmenter(RowsEstimator):
     label_source_ : {"estimator", "y", "clusters"}
     """
 
+    vae_: VAE | None
+
     def __init__(
         self,
         vae: Any = None,
@@ -210,8 +212,8 @@ class OFALAugmenter(RowsEstimator):
         if vae is not None and is_fitted(vae):
             self.vae_ = vae
             if not (is_ours and self.vae_.encoding_ is network.encoding_):
-                self.vae_.check_fits(rows)
-            self.encoding_ = self.vae_.encoding_
+                vae.check_fits(rows)
+            self.encoding_ = vae.encoding_
             return
         self.encoding_ = network.encoding_ if is_ours else fit_encoder(rows)
         self.vae_ = None

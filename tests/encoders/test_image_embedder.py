@@ -91,8 +91,9 @@ def test_the_cache_follows_content_and_settings(files, tmp_path, embedded_batche
     assert embedded_batches == [5, 1, 5, 5]
 
 
-def test_features_cached_by_the_first_release_are_found(tmp_path):
-    files = [tmp_path / "photo.jpg"]
+@pytest.mark.parametrize("name", ["photo.jpg", "photo.png"])
+def test_features_cached_by_the_first_release_are_found(tmp_path, name):
+    files = [tmp_path / name]
     Image.fromarray(PIXELS[0]).save(files[0])
     content = hashlib.sha256(files[0].read_bytes()).digest()
     key = hashlib.sha256(b"1 vit_small_patch14_dinov2.lvd142m pretrained 112" + content).digest()

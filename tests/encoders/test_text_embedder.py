@@ -18,7 +18,8 @@ TEXTS = ["my card is lost", "refund please", "thanks", "where is the parcel 42",
 
 @pytest.fixture(scope="module")
 def save_model():
-    return runpy.run_path(Path(__file__).with_name("tiny_text_model.py"))["save_tiny_text_model"]
+    path = Path(__file__).with_name("tiny_text_model.py")
+    return runpy.run_path(str(path))["save_tiny_text_model"]
 
 
 @pytest.fixture(scope="module")

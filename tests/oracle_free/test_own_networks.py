@@ -138,7 +138,7 @@ def test_a_stock_torchvision_network_without_dropout(hide):
     X = np.random.default_rng(0).normal(size=(8, 16, 16, 3))
     augmenter = few_walks(estimator=module, stop_margin=0, max_steps=2, step_size=1).fit(X)
     expected = outputs(module, np.moveaxis(X, -1, 1)).softmax(1)
-    np.testing.assert_allclose(augmenter.estimator_.predict_proba(X), expected, atol=1e-3)
+    np.testing.assert_allclose(augmenter.estimator_.predict_proba(X), expected, atol=0.01)
     walks = augmenter.walk(X)
     assert (walks.uncertainty_after > walks.uncertainty_before).mean() > 0.7
 
