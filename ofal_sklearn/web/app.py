@@ -78,7 +78,7 @@ def make_app(session: Session, token: str) -> Starlette:
 
 def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, OSError):
-        return PlainTextResponse(f"{error.strerror or error}. Check the project's disk.", 500)
+        return PlainTextResponse(error.strerror or str(error), 500)
     return PlainTextResponse(str(error), 400)
 
 

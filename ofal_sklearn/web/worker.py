@@ -6,59 +6,81 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing.connection import wait
 from typing import Any
 
-_LOWEST_PRIORITY = 19
-_resident: Any = None
+from tqdm import tqdm
+
+# Not the lowest priority: on a busy machine it would then sit on the project's lock when it saves.
+_BACKGROUND_NICENESS = 10
 
 
 class Worker:
     """Builds ``make(*args)`` in another process, which ends when this one does, however that is.
 
-    Calling the worker with a method's name and arguments waits for that method's result. A process
-    ``in_background`` gets only the processor time that nothing else wants.
+    Calling the worker with a method's name and arguments waits for that method's result, or raises
+    its error. A process ``in_background`` gives way to all others.
     """
 
     def __init__(self, make: Callable[..., Any], *args: Any, in_background: bool = False) -> None:
         context = multiprocessing.get_context("spawn")
-        lifeline, self._lifeline = context.Pipe(duplex=False)
-        self._process = ProcessPoolExecutor(1, context, _set_up, (lifeline, in_background))
-        self._built = self._process.submit(_build, make, *args)
+        self._pipe, far_end = context.Pipe()
+        self._lock = threading.Lock()
+        self._process = context.Process(target=_work, args=(far_end, make, args, in_background))
+        self._process.start()
+        far_end.close()
 
     def __call__(self, method: str, *args: Any) -> Any:
-        self._built.result()
-        return self._process.submit(_call, method, *args).result()
+        with self._lock:
+            try:
+                self._pipe.send((method, args))
+                result = self._pipe.recv()
+            except (EOFError, OSError) as error:
+                problem = "The model's process has ended, perhaps for lack of memory."
+                raise ChildProcessError(f"{problem} Run ofal label again.") from error
+        if isinstance(result, Exception):
+            raise result
+        return result
 
     def close(self) -> None:
         """End the process at once, also in the middle of a call."""
-        self._lifeline.close()
-        self._process.shutdown(cancel_futures=True)
+        self._process.kill()
+        self._process.join()
 
 
-def _set_up(lifeline: Any, in_background: bool) -> None:
-    def exit_when_cut() -> None:
-        wait([lifeline])
-        os._exit(0)
-
-    threading.Thread(target=exit_when_cut, daemon=True).start()
+def _work(pipe: Any, make: Callable[..., Any], args: tuple[Any, ...], in_background: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
+    threading.Thread(
+        target=_exit_after, args=[multiprocessing.parent_process()], daemon=True
+    ).start()
     if in_background and sys.platform != "win32":
-        os.nice(_LOWEST_PRIORITY)
+        os.nice(_BACKGROUND_NICENESS)
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a kill would leak
+    _use_half_the_cores()
+    resident = None
+    while True:
+        try:
+            method, arguments = pipe.recv()
+        except (EOFError, OSError):
+            return
+        try:
+            resident = resident or make(*args)
+            result = getattr(resident, method)(*arguments)
+        except Exception as error:
+            result = error
+        pipe.send(result)
 
 
-def _build(make: Callable[..., Any], *args: Any) -> None:
-    global _resident
+def _exit_after(parent: Any) -> None:
+    parent.join()
+    os._exit(0)
+
+
+def _use_half_the_cores() -> None:
+    """Two workers that each took every core would spend their time waiting for their threads."""
+    import sklearn  # noqa: F401  (only libraries that are loaded can be limited)
     import torch
     from threadpoolctl import threadpool_limits
 
-    _resident = make(*args)
-    # Two workers that each took every core would spend their time waiting for their own threads.
     n_threads = max(1, min(torch.get_num_threads(), (os.cpu_count() or 1) // 2))
     torch.set_num_threads(n_threads)
     threadpool_limits(n_threads)
-
-
-def _call(method: str, *args: Any) -> Any:
-    return getattr(_resident, method)(*args)
