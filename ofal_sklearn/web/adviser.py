@@ -40,11 +40,13 @@ class Adviser:
         self._rng = np.random.default_rng(0)
 
     def queue(self, n: int, passed_over: Collection[int]) -> Queue:
-        """The ``n`` rows most worth labelling, other than those ``passed_over``."""
+        """The ``n`` rows most worth labelling, other than and unlike those ``passed_over``."""
         learner = self._learner()
         entry, free = self._refreshed[1], learner.unanswered_
         if len(passed_over := np.intersect1d(free, list(passed_over))):
-            learner = copy.copy(learner).label(passed_over, [None] * len(passed_over), train=False)
+            # A query avoids rows like the labelled ones. No model sees these stand-in labels,
+            # since the copy is never refreshed.
+            learner = copy.copy(learner).label(passed_over, ["-"] * len(passed_over), train=False)
         if (n := min(n, len(free) - len(passed_over))) == 0:
             return Queue(entry)
         rows = learner.query(n_instances=n)[0]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from ofal_sklearn.project.project import Project
-from ofal_sklearn.web.adviser import Queue
+from ofal_sklearn.web.adviser import Guess, Queue
 from ofal_sklearn.web.tabs import Tabs
 
 #: Calls a method by its name, as a `Worker` does.
@@ -20,6 +20,7 @@ TRAIN_AFTER_ENTRIES, TRAIN_AFTER_SECONDS = 10, 4.0
 _POLL_SECONDS = 0.25
 # Answers that come faster than the queue is remade would otherwise freeze the page's figures.
 _DIAGNOSE_EVERY_SECONDS = 3.0
+_KEPT_GUESSES = 200
 
 log = logging.getLogger("ofal_sklearn")
 
@@ -33,6 +34,7 @@ class Background:
     def __init__(self, project: Project, tabs: Tabs, adviser: Remote, trainer: Remote) -> None:
         self._project, self._tabs, self._adviser, self._trainer = project, tabs, adviser, trainer
         self.queue = Queue()
+        self.guesses: dict[int, list[Guess]] = {}
         self.diagnosis: dict[str, Any] = {"hasModel": False, "audit": None, "suspects": []}
         self.is_training = False
         self.problems: dict[str, str] = {}
@@ -61,7 +63,10 @@ class Background:
         wanted = QUEUE_LENGTH + 2 * len(self._tabs), passed_over
         if (state, wanted) != self._queued_for:
             self._queued_for = state, wanted
-            self.queue = self._adviser("queue", *wanted)
+            queue = self._adviser("queue", *wanted)
+            # A row leaves the queue once it is shown, but an undo may bring it back.
+            self.guesses = dict(list(self.guesses.items())[-_KEPT_GUESSES:]) | queue.rows
+            self.queue = queue
         is_overdue = time.monotonic() - self._diagnosed_at > _DIAGNOSE_EVERY_SECONDS
         if state != self._diagnosed_for and (is_overdue or not self._woken.is_set()):
             self._diagnosed_for = state

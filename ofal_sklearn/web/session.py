@@ -73,7 +73,7 @@ class Session:
         """One given row. An audit's comes without the model's guess, which would sway the check."""
         tab.shown, item = [self._row(row)], self._item(row)
         if view == "label":
-            item["guesses"] = self.background.queue.rows.get(row, [])
+            item["guesses"] = self.background.guesses.get(row, [])
         elif view == "review":
             item["suspect"] = self._suspects().get(row)
         return {"item": item}
@@ -95,7 +95,6 @@ class Session:
             answers = {row: label for row in answers if row not in self._labels()}
         tab.struck += map(self._row, struck or [])
         batch = self.project.answer(answers, origin=origin, generation=self._generation)
-        self.background.wake()
         if then == "review":
             self._kept |= {(row, label) for row in rows}
         return {"batch": batch} | (self.next(tab, then) if then else {})

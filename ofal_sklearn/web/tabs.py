@@ -56,10 +56,6 @@ class Tabs:
             return {row for other in self._tabs.values() if other is not tab for row in other.shown}
 
     def passed_over(self) -> set[int]:
-        """The rows that the queue should do without: those skipped, and those in a grid.
-
-        A row that is shown alone stays in the queue, so that the rows after it are unlike it.
-        """
+        """The rows that the queue should do without: those on a screen, and those skipped."""
         with self._lock:
-            grids = [tab.shown for tab in self._tabs.values() if len(tab.shown) > 1]
-            return set().union(*grids, *(tab.skipped for tab in self._tabs.values()))
+            return {row for tab in self._tabs.values() for row in (*tab.shown, *tab.skipped)}

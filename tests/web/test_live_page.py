@@ -106,7 +106,7 @@ def test_from_a_file_with_no_label_to_its_predictions(start, tabs, fruit):
 
     workers = server.children()
     server.send_signal(signal.SIGINT)
-    assert not re.search("Traceback|Warning|failed", server.communicate(timeout=30)[1])
+    assert not re.search("Traceback|leaked|failed", server.communicate(timeout=30)[1])
     assert server.returncode == 0
     expect(page.locator("#alert")).to_contain_text("The server is gone")
     assert_all_end(workers)

@@ -88,6 +88,16 @@ def test_answers_reorder_the_queue_with_no_training(server, fruit):
     assert fruit.results is None
 
 
+def test_the_row_on_screen_leaves_the_queue_and_teaches_the_model_nothing(taught):
+    shown = taught.next()
+    taught.background.advise()
+    queue = taught.background.queue.rows
+    assert shown not in queue
+    assert {name for guesses in queue.values() for name, _ in guesses} <= set(CLASSES)
+    assert taught("show", view="label", row=shown)["item"]["guesses"][0][0] == CLASSES[shown % 3]
+    assert shown in rows_of(taught("grid", label=CLASSES[shown % 3]))
+
+
 def test_tabs_never_hold_the_same_row(taught, monkeypatch):
     first, second = taught.next("one"), taught.next("two")
     grid = rows_of(taught("grid", "three", label=CLASSES[first % 3]))
@@ -108,7 +118,7 @@ def test_skipped_rows_leave_the_queue_and_come_back_last(server, fruit):
         order.append(server.next(skip=order[-1]))
     server.background.advise()
     assert sorted(order) == [87, 88, 89]
-    assert list(server.background.queue.rows) == order[2:]
+    assert server.background.queue.rows == {}
     assert server.next(skip=order[2]) in order[:2]
     server("answer", rows=order, label="?")
     assert server.next() is None
