@@ -209,11 +209,19 @@ def _load_backbone(name: str, version: str, side: int, pretrained: bool, device:
     # Building a network draws its initial weights, even when stored ones then replace them.
     with seeded(0):
         try:
-            arguments = timm.models.resolve_model_input_args(name, {"input_size": (3, side, side)})
-            network = timm.create_model(**arguments | {"pretrained": pretrained, "num_classes": 0})
+            network = timm.create_model(
+                name,
+                pretrained=pretrained,
+                num_classes=0,
+                pretrained_cfg_overlay={"input_size": (3, side, side)},
+            )
         except (RuntimeError, OSError) as error:
             raise ValueError(
                 f"backbone={name!r} could not be loaded ({' '.join(str(error).split())}). Choose "
                 "a name from timm.list_pretrained(); its first use needs a connection."
             ) from error
+        # A transformer that was saved with its size is built at that size, whatever the overlay.
+        is_resizable = hasattr(network, "set_input_size")
+        if is_resizable and ":" in name and network.pretrained_cfg.get("fixed_input_size"):
+            network.set_input_size(img_size=(side, side))
     return network.eval().float().to(device)

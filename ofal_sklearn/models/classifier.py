@@ -130,7 +130,8 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
 
         A bounded sample of earlier rows is replayed, so that a few new rows do not make the network
         forget the rest. ``classes`` may announce classes that have no row yet. A network that began
-        with under 50 rows starts over whenever they have doubled, so as to scale columns properly.
+        with under 50 rows starts over whenever they have doubled or bring a new class, so as to
+        scale columns properly.
         """
         is_new = not self.__sklearn_is_fitted__()
         rows = self._read(X, reset=is_new)
@@ -139,13 +140,15 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         if is_new:
             return self._learn_anew(rows, labels, find_classes(merge_labels(labels, announced)))
         self.net_ = self.fork().net_
+        n_classes = len(self.classes_)
         self.add_classes(merge_labels(labels, announced))
         if self.few_rows_ is not None:
             self.few_rows_ = (
                 join([self.few_rows_[0], rows]),
                 merge_labels(self.few_rows_[1], labels),
             )
-            if len(self.few_rows_[1]) >= 2 * self.n_first_rows_:
+            has_doubled = len(self.few_rows_[1]) >= 2 * self.n_first_rows_
+            if has_doubled or len(self.classes_) > n_classes:
                 return self._learn_anew(*self.few_rows_, self.classes_)
         return self._learn(rows, labels)
 

@@ -11,6 +11,7 @@ from PIL import Image
 from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from timm.models._hub import save_for_hf
 
 from ofal_sklearn.encoders import image_embedder as embedder
 from ofal_sklearn.encoders.feature_cache import FeatureCache
@@ -114,7 +115,7 @@ def save_backbone(folder, seed, **arguments):
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
         network = timm.create_model("vit_small_patch14_dinov2.lvd142m", depth=1, **arguments)
-    timm.models.save_for_hf(network, folder, model_args={"depth": 1}, safe_serialization=True)
+    save_for_hf(network, folder, model_args={"depth": 1, **arguments}, safe_serialization=True)
 
 
 def test_each_saved_backbone_has_its_own_features(tmp_path, monkeypatch):

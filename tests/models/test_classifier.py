@@ -93,6 +93,12 @@ def test_one_row_of_a_new_class_is_learnt_and_no_class_forgotten(blobs, module):
     assert model.score(X[y != 1], y[y != 1]) > 0.9
 
 
+def test_a_new_class_after_two_rows_leaves_them_known(blobs):
+    X, y = blobs
+    model = small(n_steps=60).fit(X[[0, 2]], y[[0, 2]]).partial_fit(X[[1]], y[[1]])
+    assert model.predict_proba(X[:3]).diagonal().min() > 0.9
+
+
 def test_a_class_too_many_for_the_module_changes_nothing(blobs):
     X, y = blobs
     model = small(own_module()).fit(X, y)
