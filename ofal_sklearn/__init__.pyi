@@ -16,6 +16,7 @@ from .evaluation.comparison import compare as compare
 from .evaluation.splits import LabelledKFold as LabelledKFold
 from .models.classifier import MCDropoutClassifier as MCDropoutClassifier
 from .models.vae import VAE as VAE
+from .opinions.base import Opinion as Opinion
 from .oracle_free.augmentation import Augmentation as Augmentation
 from .oracle_free.augmenter import OFALAugmenter as OFALAugmenter
 from .oracle_free.classifier import OFALClassifier as OFALClassifier

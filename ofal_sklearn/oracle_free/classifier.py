@@ -176,7 +176,8 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
         if sample_weight is not None:
             weights = _read_weights(sample_weight, is_labelled)
             is_labelled[is_labelled], labels = weights > 0, labels[weights > 0]
-            weights = weights[weights > 0] / weights[weights > 0].mean()
+            weights = weights[weights > 0]
+            weights = weights / weights.mean() if len(set(weights)) > 1 else None
         require_two_classes(labels, is_labelled, self.unlabelled)
         validation = None
         if X_val is not None or y_val is not None:

@@ -68,7 +68,7 @@ def test_a_rare_class_keeps_its_share_and_class_weights_move_it(overlapping, hid
         for weight in ({1: 0}, None, "balanced", {1: 1e4})
     ]
     # The best rule calls 11% of the rows rare, and the best balanced one 34%.
-    assert shares == pytest.approx([0, 0.17, 0.36, 1], abs=0.07)
+    assert shares == pytest.approx([0, 0.14, 0.34, 1], abs=0.07)
     with pytest.raises(ValueError, match="class_weight"):
         OFALClassifier(class_weight={"1": 2}, **quick).fit(X, hide(y, 100))
 
