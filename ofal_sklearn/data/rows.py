@@ -159,7 +159,7 @@ def append(pool: Rows, more: Rows) -> Rows:
 def align_columns(known: Rows, new: Rows) -> Rows:
     """``new``, with its columns in the order of ``known``. Other columns or shapes are refused."""
     new = in_column_order(getattr(known, "columns", None), new)
-    check_same_columns(known, new)
+    _check_same_columns(known, new)
     return new
 
 
@@ -171,7 +171,7 @@ def in_column_order(names: Any, rows: Rows) -> Rows:
     return rows[list(names)] if is_reordered else rows
 
 
-def check_same_columns(known: Rows, new: Rows) -> None:
+def _check_same_columns(known: Rows, new: Rows) -> None:
     """Refuse rows whose shape or column names differ from those seen before."""
     if known.shape[1:] != new.shape[1:]:
         raise ValueError(
