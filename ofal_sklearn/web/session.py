@@ -188,9 +188,11 @@ class Session:
         new = [name for name in classes if name not in self._key_order]
         gone = [name for name in self._listed if name not in classes]
         renamed = dict(zip(gone, new, strict=False))
-        self._key_order = [renamed.get(name, name) for name in self._key_order] + new[len(gone) :]
-        self._listed = classes
-        return self._key_order
+        order = [renamed.get(name, name) for name in self._key_order] + new[len(gone) :]
+        while order and order[-1] not in classes:  # as after undoing a mistyped class
+            order.pop()
+        self._key_order, self._listed = order, classes
+        return order
 
     def _summary(self) -> Json:
         background, labels, classes = self.background, self._labels(), self.project.classes

@@ -63,7 +63,7 @@ def test_an_answer_is_in_the_file_when_the_next_row_comes(server, fruit):
     assert Project.open(fruit.path).labels == {row: "fig"}
     assert reply["item"]["row"] != row
     assert reply["summary"]["counts"] == [["fig", 1]]
-    server("undo", batch=reply["batch"])
+    assert server("undo", batch=reply["batch"])["summary"]["keyOrder"] == []
     assert fruit.labels == {}
 
 

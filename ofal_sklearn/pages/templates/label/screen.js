@@ -16,7 +16,7 @@ function show({ heading = [], stage, advice = [], actions = [], keys = {}, quest
   fill(byId("heading"), heading);
   if (byId("stage").firstChild !== stage) {
     fill(byId("stage"), stage);
-    byId("stage").scrollTop = 0;
+    byId("stage").scrollTo(0, 0);
   }
   fill(byId("advice"), advice);
   fill(byId("actions"), shown.map(drawAction));

@@ -13,7 +13,7 @@ views.confirm = async ({ label = confirming }) => {
   if (!summary.hasModel) return showNoModel();
   label = confirming = classList.names.includes(label) ? label : classList.names[0];
   const { items } = await call("grid", { label });
-  const choice = { question: "Which class to confirm?", chosen: label, pick: (name) => goToView("confirm", { label: name }) };
+  const choice = { question: "Class to confirm", chosen: label, pick: (name) => goToView("confirm", { label: name }) };
   if (items.length === 0) {
     const text = "Choose another class, or search for more examples of this one.";
     return show({ stage: notice(`The model puts no more rows in ${label}`, text), actions: [undoAction()], ...choice });
