@@ -82,7 +82,8 @@ def advise(
 
 
 def _by_batches(accuracy: float, n_labels: int, batches: Sequence[Batch]) -> Advice:
-    needed, recent = max(RECENT_LABELS, RECENT_SHARE * n_labels), []
+    needed = max(RECENT_LABELS, RECENT_SHARE * n_labels)
+    recent: list[Batch] = []
     for batch in reversed(batches):
         if batch.changed is None or sum(one.n_checked for one in recent) >= needed:
             break

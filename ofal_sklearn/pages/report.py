@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import numpy as np
 import pandas as pd
 
-from ofal_sklearn.data.images import infer_value_range, open_image
+from ofal_sklearn.data.images import open_image
 from ofal_sklearn.evaluation.advice import Advice, Batch, advise
 from ofal_sklearn.evaluation.audit import Audit
 from ofal_sklearn.evaluation.diagnostics import Diagnostics
@@ -139,7 +139,7 @@ def _show_pair(views: RowViews, pair: dict[str, Any], classes: Sequence[Any]) ->
     if "rows" in pair:
         return shown | {"both": [_show(views, row, PAIR_SIDE) for row in pair["rows"]]}
     if "pixels" in pair:
-        value_range = views.dataset.schema.value_range or infer_value_range(pair["pixels"])
+        value_range: Any = views.dataset.schema.value_range
         pictures = [open_image(image, value_range, PAIR_SIDE) for image in pair["pixels"]]
         return shown | {"both": [{"picture": data_uri(one, PAIR_SIDE)} for one in pictures]}
     return shown
