@@ -62,20 +62,25 @@ class Centres(Opinion):
     max_labels = 10_000
 
     def fit(self, data: TrainingSet) -> Self:
-        pool, self.shares_ = data.pool[:POOL_ROWS], data.shares
+        pool, shares = data.pool[:POOL_ROWS], data.shares.astype(np.float32)
         sums = (data.memberships.T @ data.X).astype(np.float32)
         centres, weight = normalize(sums), self.pool_weight * len(data) / len(pool)
         for _ in range(N_ITERATIONS):
             cosines = pool @ centres.T
             guessed = softmax(3 * cosines / (cosines.std() + 1e-6), axis=1)
             for _ in range(3):
-                guessed = _toward(guessed, self.shares_.astype(np.float32))
+                guessed = _toward(guessed, shares)
             centres = normalize(sums + weight * guessed.T @ pool)
         self.centres_ = 1.5 * centres / ((pool @ centres.T).std() + 1e-6)
+        # A cosine knows nothing of a class's size, and would give a rare one too many rows.
+        scores, self.intercepts_ = pool @ self.centres_.T, np.zeros_like(shares)
+        for _ in range(10):
+            found = softmax(2 * (scores + self.intercepts_), axis=1).mean(0)
+            self.intercepts_ += 0.75 * np.log(shares / (found + 1e-9))
         return self
 
     def logits(self, X: np.ndarray) -> np.ndarray:
-        return X @ self.centres_.T + np.log(self.shares_)
+        return X @ self.centres_.T + self.intercepts_
 
 
 def _toward(guessed: np.ndarray, shares: np.ndarray) -> np.ndarray:
