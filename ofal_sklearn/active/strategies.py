@@ -61,7 +61,7 @@ SHORTLIST_FACTOR = 50
 CLUSTERED_ROWS = 6_000
 MAX_KNOWN_ROWS = 100
 # Variance reduction scores a sample of the pool, and then chooses among its closest calls.
-SCORED_ROWS, CLOSE_CALLS, CONDITIONING_ROWS = 5_000, 500, 500
+SCORED_ROWS, CLOSE_CALLS, CONDITIONING_ROWS = 3_000, 500, 500
 DOUBT_POWER = 4
 # Joint scores need more passes than one row's: each can tell at most their logarithm.
 JOINT_PASSES = 64
@@ -108,7 +108,7 @@ def variance_reduction_sampling(
 ) -> np.ndarray:
     """The close calls whose labels would settle the most other close calls.
 
-    Among the 500 smallest margins in a sample of 5,000 rows, it picks one row after another by the
+    Among the 500 smallest margins in a sample of 3,000 rows, it picks one row after another by the
     drop in a Gaussian process's variance, in which a row counts as ``(1 - margin) ** 4``. So it
     passes over outliers, near twins, and rows like those that are labelled already.
     """
@@ -157,7 +157,7 @@ def epig_sampling(
 ) -> np.ndarray:
     """EPIG: the rows whose labels would tell most about the labels of typical rows of the pool.
 
-    Unlike BALD, it passes over outliers. It scores a sample of 5,000 rows, and needs dropout or a
+    Unlike BALD, it passes over outliers. It scores a sample of 3,000 rows, and needs dropout or a
     forest.
     """
     model, rows = _sampled_model(classifier), as_rows(X)

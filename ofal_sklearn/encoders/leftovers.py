@@ -8,9 +8,9 @@ import pandas as pd
 from ofal_sklearn.data.rows import Rows
 
 FEWEST_UNLABELLED = 30
-# A leftover differs from the pool's one value in at least this share of the labelled rows. A rare
-# value that happens to fall among the labels does not.
-LEAST_DIFFERING = 0.2
+# A leftover fills at least this share of the labelled rows where the pool is empty. Where the pool
+# has one value it must differ in nearly all, because queries can use up a rare value's rows.
+LEAST_FILLED, LEAST_DIFFERING = 0.2, 0.9
 
 
 def without_leftovers(labelled: Rows, unlabelled: Rows) -> tuple[Rows, list[Any]]:
@@ -26,9 +26,8 @@ def without_leftovers(labelled: Rows, unlabelled: Rows) -> tuple[Rows, list[Any]
     # The first rows rule out nearly every column.
     suspects = np.flatnonzero(~_differs(pool.iloc[:FEWEST_UNLABELLED], usual).any(0))
     pool, known, usual = (frame.iloc[:, suspects] for frame in (pool, known, usual))
-    is_leftover = ~_differs(pool, usual).any(0) & (
-        _differs(known, usual).mean(0) >= LEAST_DIFFERING
-    )
+    least = np.where(usual.isna().to_numpy()[0], LEAST_FILLED, LEAST_DIFFERING)
+    is_leftover = ~_differs(pool, usual).any(0) & (_differs(known, usual).mean(0) >= least)
     positions, labelled = suspects[is_leftover], labelled.copy()
     if isinstance(labelled, np.ndarray):
         labelled[:, positions] = np.asarray(unlabelled)[0, positions]

@@ -164,3 +164,9 @@ def test_codes_for_missing_values_do_not_flatten_a_column(blobs, hide, quick, co
     X[is_coded, :2] = rng.choice(codes, (is_coded.sum(), 2))
     model = OFALClassifier(**quick).fit(X, hide(y, 30))
     assert model.score(X[~is_coded], y[~is_coded]) > 0.9
+
+
+def test_a_rare_value_whose_rows_all_have_labels_is_no_leftover(hide, quick):
+    y = (np.arange(200) < 8).astype(int)
+    X = np.c_[np.random.default_rng(0).normal(size=200), y]
+    assert OFALClassifier(**quick).fit(X, hide(y, 24)).predict([[0, 1], [0, 0]]).tolist() == [1, 0]
