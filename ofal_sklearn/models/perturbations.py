@@ -21,7 +21,7 @@ MIRROR_RATIO = 1.25
 WARP_POINTS = 4
 MAX_TREE_ROWS = 2_000
 # In units of the distance to the nearest row.
-EMBEDDING_NOISE = 1.0
+EMBEDDING_NOISE = 2.0
 
 
 @dataclass
