@@ -10,7 +10,6 @@ import pandas as pd
 from ofal_sklearn.files import parsing as cell
 from ofal_sklearn.files.dataset import ColumnType
 from ofal_sklearn.files.errors import DataFileError
-from ofal_sklearn.files.formats import DAY_MS, UNIX_DAY
 from ofal_sklearn.files.grid import Grid
 from ofal_sklearn.files.reading import Reading
 from ofal_sklearn.files.spelling import fold, tidy
@@ -18,6 +17,8 @@ from ofal_sklearn.files.spelling import fold, tidy
 # Up to this share, words among numbers are slips to be corrected. More of them make the column a
 # category, and sooner among a few levels (2, 3, "5 or more") than among measurements.
 _SLIPS_AMONG_LEVELS, _SLIPS_AMONG_MEASUREMENTS, _MAX_LEVELS = 0.01, 0.1, 20
+# The year 10,000. A larger number, such as 20240301 or a Unix time, is no count of days.
+_LAST_DAY = 2_958_466
 
 
 class Columns:
@@ -66,6 +67,8 @@ class Columns:
                 self._read_dates(column, numbers)
             if kind != "time" and counts[cell.TIME]:
                 numbers[self.kinds[:, column] == cell.TIME] = np.nan
+            if kind != "number" and not self.reading.options.legacy:
+                numbers[np.abs(numbers) > _LAST_DAY] = np.nan
         is_wrong = ~np.isfinite(values) & (self.kinds[:, amounts] > cell.NO_VALUE)
         for at, row in np.argwhere(is_wrong.T)[:1]:
             expected = "finite number" if np.isinf(values[row, at]) else types[amounts[at]]
@@ -113,9 +116,10 @@ class Columns:
             numbers[kinds == grouped] = (numbers[kinds == grouped] * 1000).round(6)
 
     def _read_dates(self, column: int, numbers: np.ndarray) -> None:
-        (cells, codes), is_date = self.distinct(column), self.kinds[:, column] == cell.DATE
-        dates = {code: cells[code] for code in np.unique(codes[is_date]).tolist()}
-        parts = {code: m for code, date in dates.items() if (m := re.match(cell.YEAR_LAST, date))}
+        rows = np.flatnonzero(self.kinds[:, column] == cell.DATE)
+        # pandas is slow on all but ISO dates, and days repeat where moments do not.
+        dates, codes, clock = cell.split_off_clock(self.grid.text.take(self.grid.at[rows, column]))
+        parts = {i: m for i, date in enumerate(dates) if (m := re.match(cell.YEAR_LAST, date))}
         day_first = self.reading.options.day_first
         if day_first is None and any(int(m[1]) > 12 or m[2] == "." for m in parts.values()):
             day_first = True
@@ -128,11 +132,9 @@ class Columns:
             if day_first is None and int(m[1]) != int(m[3]):
                 remedy = "Write dates like 2024-01-31, or pass --day-first or --month-first."
                 problem = "may start with the day or the month"
-                raise self.error(int((codes == code).argmax()), column, problem, remedy)
+                raise self.error(rows[(codes == code).argmax()], column, problem, remedy)
             # pandas would apply dayfirst to 2024-03-01 too, and swaps where the other order fails.
             day, month = map(int, (m[1], m[3]) if day_first else (m[3], m[1]))
             dates[code] = f"{month}/{day}/{m.string[m.start(4) :]}" if month <= 12 else ""
-        moments = pd.to_datetime(pd.Series(dates), format="mixed", utc=True, errors="coerce")
-        ms = moments.dt.as_unit("ms").dt.tz_localize(None).to_numpy() - np.datetime64(0, "ms")
-        days = (ms / np.timedelta64(1, "ms") + UNIX_DAY * DAY_MS) / DAY_MS
-        numbers[is_date] = days[np.searchsorted(list(dates), codes[is_date])]
+        moments = pd.to_datetime(dates, format="mixed", utc=True, errors="coerce").tz_localize(None)
+        numbers[rows] = cell.days_of(moments.to_numpy()[codes] + clock)

@@ -72,7 +72,7 @@ class Dataset:
     warnings: list[str] = field(default_factory=list)  # what the user must not miss
     skipped: dict[str, str] = field(default_factory=dict)  # a folder's files, with the reasons
     cells: pd.DataFrame | None = None  # as written, without label, id and ignored columns
-    blank_rows: list[int] = field(default_factory=list)  # their numbers, if numbers are the ids
+    blank_rows: list[int] = field(default_factory=list)  # their numbers, from 1
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -81,5 +81,6 @@ class Dataset:
         """Add a line for each blank row of the input to `table`, whose first column is the ids."""
         if not self.blank_rows:
             return table
-        numbers = [str(number + 1) for number in range(len(self) + len(self.blank_rows))]
-        return table.set_index(table.columns[0]).reindex(numbers).reset_index()
+        numbers = np.arange(len(self) + len(self.blank_rows)) + 1
+        lines = table.set_axis(np.setdiff1d(numbers, self.blank_rows)).reindex(numbers)
+        return lines if self.schema.id_column else lines.assign(**{table.columns[0]: numbers})

@@ -1,6 +1,7 @@
 """Read a folder of images or texts: a subfolder a class, the rest loose or in ``unlabeled``."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,6 +22,7 @@ _IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".t
 _IMAGE_SUFFIXES |= {".webp", ".avif", ".jp2", ".pbm", ".pgm", ".ppm", ".heic", ".heif"}
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
 _UNLABELLED = {"unlabeled", "unlabelled"}
+_LABELLED = re.compile(r"(?i)^labell?ed(/|$)")  # its subfolders are the classes
 _SPLIT_FOLDERS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
@@ -43,12 +45,13 @@ def read_folder(reading: Reading) -> Dataset:
         problem = "no readable image or text" + f", only {listed(skipped, 3)}" * bool(skipped)
         raise reading.error(f"it holds {problem}", "Choose a table, or a folder of such files.")
     ids, contents = [name for name, _ in read], list[Any](read.values())
-    _refuse_split_folders(reading, ids)
+    places = ids if reading.options.legacy else [_LABELLED.sub("", name) for name in ids]
+    _refuse_other_layouts(reading, places)
 
     # A class folder that is still empty names a class all the same.
     subfolders = sorted(path for path in root.iterdir() if path.is_dir() and _is_visible(path.name))
-    folders = [name.partition("/")[0] if "/" in name else "" for name in ids]
-    folders += [_relative_name(path, root) for path in subfolders]
+    folders = [name.partition("/")[0] if "/" in name else "" for name in places]
+    folders += [_relative_name(path, root) for path in subfolders if not _LABELLED.match(path.name)]
     labels = ["" if fold(name) in _UNLABELLED else name for name in folders]
     y = reading.read_labels(labels, marker="")[: len(ids)]
     if skipped:
@@ -111,9 +114,13 @@ def _relative_name(path: Path, root: Path) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def _refuse_split_folders(reading: Reading, names: list[str]) -> None:
-    nested = sorted({name.partition("/")[0] for name in names if name.count("/") > 1})
-    top = {fold(name.partition("/")[0]) for name in names if "/" in name} - _UNLABELLED
-    if nested and top and top <= _SPLIT_FOLDERS:
+def _refuse_other_layouts(reading: Reading, names: list[str]) -> None:
+    paths = [name.split("/") for name in names if "/" in name]
+    paths = [path for path in paths if fold(path[0]) not in _UNLABELLED]
+    top, nested = {path[0] for path in paths}, [path[0] for path in paths if len(path) > 2]
+    if nested and set(map(fold, top)) <= _SPLIT_FOLDERS:
         problem = f"its subfolders ({listed(sorted(top))}) are splits of the data, not classes"
-        raise reading.error(problem, f"Choose one of them, such as {reading.path / nested[-1]}.")
+        raise reading.error(problem, f"Choose one of them, such as {reading.path / max(nested)}.")
+    if len(top) == 1 and len(nested) == len(paths) and reading.like is None:
+        problem = f"its one class would be {nested[0]!r}, which holds only folders"
+        raise reading.error(problem, f"Choose {reading.path / nested[0]} if those are the classes.")

@@ -11,27 +11,27 @@ import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterator
 from datetime import date
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.dataset
 
 from ofal_sklearn.files import grid as grids
 from ofal_sklearn.files.dataset import ColumnType
 from ofal_sklearn.files.errors import listed
 from ofal_sklearn.files.grid import TEXT, Grid, Piece
+from ofal_sklearn.files.parsing import days_of
 from ofal_sklearn.files.reading import Reading
 from ofal_sklearn.files.spelling import find_name
 
 MAX_WORKBOOK_BYTES = 500_000_000  # unpacked
 MAX_SHEET_CELLS = 15_000_000  # from A1 to the last row and column that hold a value
 MAX_WORKBOOK_MEMORY = 1_600_000_000
-#: 1970 in spreadsheet days. Counting as they do, a date that lost its format keeps its value.
-UNIX_DAY, DAY_MS = 25_569, 86_400_000
 
 
 def load_text(reading: Reading, expected: Collection[str]) -> Grid:
@@ -64,34 +64,52 @@ def load_text(reading: Reading, expected: Collection[str]) -> Grid:
     fits = {mark: fit(mark) for mark in "\t;|," if mark.encode() in content}
     separator = max((mark for mark in fits if any(fits[mark])), key=fits.__getitem__, default=",")
     reading.found["separator"] = separator
+
+    def split(batch: list) -> tuple[list[int], Piece]:
+        cells = pa.array(batch, TEXT if is_plain else pa.list_(TEXT))
+        cells = pc.split_pattern(cells, separator) if is_plain else cells
+        return np.diff(cells.offsets).tolist(), (cells.flatten(), None)
+
+    lines = content.splitlines()
+    has_tabs = separator == "\t" and not reading.options.legacy
+    is_plain = b'"' not in content or (has_tabs and _quotes_are_text(lines))
+    is_plain &= max(map(len, lines), default=0) <= grids.MAX_CELL_LENGTH
     # Strict, or a quote that is never closed would swallow the rows after it.
-    return grids.grid_of_rows(reading, rows(separator, strict=True), is_typed=False)
+    return grids.grid_of_rows(reading, lines if is_plain else rows(separator, strict=True), split)
+
+
+def _quotes_are_text(lines: list[bytes]) -> bool:
+    """Whether each line is a whole row of tabs, though some cell is not quoted as CSV asks."""
+    misquoted = re.compile(rb'(?:^|\t)"(?!(?:[^"\t]|"")*+"(?:\t|$))')
+    is_even = len({line.count(b"\t") for line in lines if line}) == 1
+    return is_even and any(map(misquoted.search, lines))
 
 
 def load_workbook(reading: Reading, expected: Collection[str]) -> Grid:
     path, wanted, legacy = reading.path, reading.options.sheet, reading.options.legacy
     if zipfile.is_zipfile(path) and not legacy:
         check_unpacked_size(reading, MAX_WORKBOOK_BYTES)
-    max_cells = grids.MAX_CELLS if legacy else MAX_SHEET_CELLS
     sheet = wanted or reading.remembered("sheet") or ""
-    arguments = json.dumps([str(path), sheet, legacy, max_cells, MAX_WORKBOOK_MEMORY])
+    arguments = json.dumps([str(path), sheet, legacy, MAX_SHEET_CELLS, MAX_WORKBOOK_MEMORY])
     script = Path(__file__).with_name("sheets.py")
     done = subprocess.run([sys.executable, "-P", script, arguments], capture_output=True)
     if done.returncode < 0 or re.search(b"MemoryError|memory alloc|Cell limit", done.stderr):
-        problem = f"it reaches too far: over {max_cells:,} cells, or {MAX_WORKBOOK_MEMORY:,} bytes"
-        raise reading.error(problem, "Delete any stray cells, see --sheet, or save it as CSV.")
+        limits = f"{MAX_SHEET_CELLS:,} cells, or {MAX_WORKBOOK_MEMORY:,} bytes"
+        remedy = "Delete any stray cells, see --sheet, or save it as CSV."
+        raise reading.error(f"it reaches too far: over {limits}", remedy)
     if done.returncode:
         raise OSError(done.stderr.decode(errors="replace").strip().rpartition(": ")[2])
-    names, name, rows, (height, width) = pickle.loads(done.stdout)
+    names, name, rows = pickle.loads(done.stdout)
     if wanted and not find_name(wanted, [name]):
         raise reading.error(f"there is no sheet {wanted!r}", f"Choose from {listed(names)}.")
-    grids.check_size(reading, height, width, max_cells)
     if len(names) > 1 and not wanted:
         reading.notes.append(f"Read {name!r}, of the sheets {listed(names)}. See --sheet.")
     reading.found["sheet"] = name
     if legacy:  # format 1 holds a time after every date
         rows = [[f"{cell} 00:00:00" if type(cell) is date else cell for cell in r] for r in rows]
-    return grids.grid_of_rows(reading, rows, is_typed=True)
+    return grids.grid_of_rows(
+        reading, rows, lambda batch: (list(map(len, batch)), grids.typed_piece(chain(*batch)))
+    )
 
 
 def check_unpacked_size(reading: Reading, limit: int) -> None:
@@ -113,6 +131,10 @@ def load_json(reading: Reading, expected: Collection[str]) -> Grid:
         except (ValueError, AttributeError, RecursionError) as error:
             problem = f"line {number} is not a JSON object ({error})"
             raise reading.error(problem, 'Write {"text": ..., "label": ...} on each.') from error
+    is_one = len(records) == 1 and not is_array
+    if is_one and all(isinstance(value, dict | list) for value in json.loads(text).values()):
+        remedy = 'Write an object for each row, as to_json(orient="records") does in pandas.'
+        raise reading.error("it holds one object of objects or lists, not rows", remedy)
     grids.check_size(reading, len(records), len(set().union(*records.values())), 50 * len(text))
     grid = load_frame(reading, pd.DataFrame(list(records.values()), dtype=object))
     grid.rows = np.array(list(records))
@@ -129,10 +151,16 @@ def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
 
 
 def load_parquet(reading: Reading, expected: Collection[str] = ()) -> Grid:
-    partitioning = "hive" if reading.path.is_dir() else None
-    parts = pyarrow.dataset.dataset(reading.path, format="parquet", partitioning=partitioning)
-    grids.check_size(reading, parts.count_rows(), len(parts.schema))
-    table = parts.to_table()
+    path, options = reading.path, dict[str, Any](format="parquet")
+    options |= {"partitioning": "hive", "partition_base_dir": str(path)} if path.is_dir() else {}
+    # Arrow would also open a folder's notes, and take the columns from its first part alone.
+    listing = pyarrow.dataset.dataset(path, schema=pa.schema([]), format="parquet").files
+    files = [file for file in listing if LOADERS.get(Path(file).suffix.lower()) is load_parquet]
+    parts = pyarrow.dataset.dataset(files, **options)
+    schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    grids.check_size(reading, parts.count_rows(), len(schema))
+    table = pyarrow.dataset.dataset(files, schema, **options).to_table()
     table.validate(full=True)
     return load_frame(reading, table)
 
@@ -140,8 +168,11 @@ def load_parquet(reading: Reading, expected: Collection[str] = ()) -> Grid:
 def load_frame(reading: Reading, frame: Any) -> Grid:
     """Load a pandas frame, or any that Arrow takes. Its columns keep their types."""
     if not isinstance(frame, pd.DataFrame):
+        table = pa.table(frame)
+        while any(map(pa.types.is_struct, table.schema.types)):
+            table = table.flatten()
         # Arrow's types keep long integer ids exact in a column that has empty cells.
-        frame = pa.table(frame).flatten().to_pandas(types_mapper=pd.ArrowDtype)
+        frame = table.to_pandas(types_mapper=pd.ArrowDtype)
     index_names = [name for name in frame.index.names if name and name not in frame]
     frame = frame.reset_index(index_names) if index_names else frame
     names = [str(name).strip().encode(errors="replace").decode() for name in frame.columns]
@@ -164,6 +195,8 @@ def _typed(column: pd.Series, legacy: bool) -> tuple[Piece, ColumnType | None] |
         return None if is_nested else (grids.typed_piece(cells), "text" if kinds == {str} else None)
     array = pa.chunked_array(pa.array(column, from_pandas=True)).combine_chunks()
     is_, kind = pa.types, array.type
+    if is_.is_dictionary(kind):
+        return (array.dictionary.cast(TEXT).take(array.indices).fill_null(""), None), "text"
     if is_.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) or "binary" in str(kind):
         return None
     is_number = is_.is_integer(kind) or is_.is_floating(kind) or is_.is_decimal(kind)
@@ -174,13 +207,8 @@ def _typed(column: pd.Series, legacy: bool) -> tuple[Piece, ColumnType | None] |
     if is_number:
         return (text, np.asarray(array.cast(pa.float64(), safe=False))), "number"
     if is_.is_timestamp(kind) or is_.is_date(kind):
-        ms = array.cast(pa.timestamp("ms"), safe=False).cast(pa.int64())
-        return (text, (np.asarray(ms, float) + UNIX_DAY * DAY_MS) / DAY_MS), "date"
-    if is_.is_temporal(kind):
-        ticks = array.view(pa.int32() if kind.bit_width == 32 else pa.int64())
-        per_day = np.timedelta64(1, "D") / np.timedelta64(1, kind.unit)
-        return (text, np.asarray(ticks, float) / per_day), "time"
-    return (text, None), "text"
+        return (text, days_of(np.asarray(array.cast(pa.timestamp("ms"), safe=False)))), "date"
+    return (text, None), "time" if is_.is_temporal(kind) else "text"
 
 
 LOADERS = {

@@ -1,6 +1,6 @@
 """The cells of a table file, each parsed once, before any column has a meaning."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
@@ -67,7 +67,7 @@ def check_size(reading: Reading, n_rows: int, n_columns: int, limit: int = MAX_C
         )
 
 
-def typed_piece(cells: Sequence[Any]) -> Piece:
+def typed_piece(cells: Iterable[Any]) -> Piece:
     """Python's values of any type. A whole float is written without its fraction."""
     cells = [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in cells]
     text = pa.array([str(cell).encode(errors="replace") for cell in cells], TEXT)
@@ -78,7 +78,9 @@ def parse_pieces(reading: Reading, pieces: Iterable[Piece]) -> Grid:
     """A grid whose cells, in the order of `pieces`, are one row. The caller reshapes ``at``."""
     parts, unescape = [], (r"^'([\s']*[=+\-@])", r"\1") if reading.options.legacy else UNESCAPE
     for text, stored in chain([(pa.array([""], TEXT), None)], pieces):
-        text = pc.replace_substring_regex(pc.utf8_trim_whitespace(text), *unescape)
+        text = pc.utf8_trim_whitespace(text)
+        if pc.any(pc.match_substring(text, "'")).as_py():
+            text = pc.replace_substring_regex(text, *unescape)
         values = np.full(len(text), np.nan) if stored is None else stored.copy()
         kinds, is_text = np.full(len(text), NUMBER, np.int8), np.isnan(values)
         kinds[is_text], values[is_text] = parse_cells(text.filter(is_text))
@@ -89,19 +91,19 @@ def parse_pieces(reading: Reading, pieces: Iterable[Piece]) -> Grid:
     return Grid(pa.concat_arrays(texts), kinds, values, at[1:], np.empty(0), reading.notes)
 
 
-def grid_of_rows(reading: Reading, rows: Iterable[list[Any]], is_typed: bool) -> Grid:
-    """A grid of rows of any length, which are taken in a few at a time to save memory."""
+def grid_of_rows(reading: Reading, rows: Iterable[Any], split: Callable[[list], Any]) -> Grid:
+    """A grid of rows of any length. `split` gives the widths and the piece of a few at a time."""
     rows, widths = iter(rows), list[int]()
 
     def pieces() -> Iterable[Piece]:
         n_cells = widest = 0
         while batch := list(islice(rows, 1 + 100_000 // max(widest, 1) if widths else 64)):
-            widths.extend(map(len, batch))
-            cells = list(chain.from_iterable(batch))
-            n_cells, widest = n_cells + len(cells), max(widest, *map(len, batch))
+            lengths, piece = split(batch)
+            widths.extend(lengths)
+            n_cells, widest = n_cells + sum(lengths), max(widest, *lengths)
             # One very long row must not make a small file fill the memory.
             check_size(reading, len(widths), widest, min(MAX_CELLS, 20 * max(n_cells, 10**6)))
-            yield typed_piece(cells) if is_typed else (pa.array(cells, TEXT), None)
+            yield piece
 
     grid = parse_pieces(reading, pieces())
     is_stored = np.arange(max(widths, default=0)) < np.array(widths)[:, None]
@@ -109,6 +111,6 @@ def grid_of_rows(reading: Reading, rows: Iterable[list[Any]], is_typed: bool) ->
     at[is_stored] = grid.at
     is_used = at.any(axis=1)
     grid.at, grid.rows = at[is_used], np.flatnonzero(is_used) + 1
-    # As in pandas, a line of bare separators is a row and an empty line is not.
-    grid.blank_rows = np.flatnonzero(~is_used & is_stored[:, :2].all(axis=1)) + 1
+    # A line of bare separators is a row. An empty line is one only in a table of one column.
+    grid.blank_rows = np.flatnonzero(~is_used & is_stored[:, 1:2].all(axis=1)) + 1
     return grid

@@ -59,8 +59,8 @@ def _split_off_header(reading: Reading, grid: Grid, expected: set[str]) -> None:
     grid.at, grid.rows = grid.at[position + 1 :], grid.rows[position + 1 :]
     skipped = _rows_that_are_not_data(grid, header, reading.options.legacy)
     grid.notes += [f"Skipped row {grid.rows[i]}, which holds {why}." for i, why in skipped.items()]
+    blank = np.union1d(grid.blank_rows, grid.rows[[i for i in skipped if i > 0]])
     grid.at, grid.rows = np.delete(grid.at, list(skipped), 0), np.delete(grid.rows, list(skipped))
-    blank = grid.blank_rows
     grid.blank_rows = blank[(blank > number) & (blank < grid.rows.max(initial=0))]
 
     used = np.flatnonzero((header > 0) | grid.at.any(axis=0))

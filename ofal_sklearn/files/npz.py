@@ -21,7 +21,8 @@ def read_npz(reading: Reading) -> Dataset:
     with reading.loading(_REMEDY):
         check_unpacked_size(reading, MAX_UNPACKED_BYTES)
         with np.load(reading.path, allow_pickle=False) as archive:
-            arrays = {name: np.asarray(archive[name]) for name in archive}
+            names = [name for name in archive if not find_name(name, reading.ignored())]
+            arrays = {name: np.asarray(archive[name]) for name in names}
 
     def find(wanted: str | None, *usual: str | None) -> str | None:
         matches = (find_name(name, arrays) for name in ([wanted] if wanted else usual) if name)
@@ -53,7 +54,11 @@ def read_npz(reading: Reading) -> Dataset:
 
     # -1 is scikit-learn's marker for "no label", except beside +1 alone, as SVM users write.
     known = reading.remembered("classes") or []
-    is_marker = "-1" in labels and "-1" not in known and {*labels, *known} - {""} != {"-1", "1"}
+    others = {*labels, *known} - {"", "-1"}
+    is_marker = "-1" in labels and "-1" not in known and others != {"1"}
+    is_settled = reading.options.unlabelled or reading.remembered("unlabelled")
+    if is_marker and "" in labels and any(map(str.isdecimal, others)) and not is_settled:
+        raise reading.ambiguous("-1", labels.count("-1"))
     y = reading.read_labels(labels, "-1" if is_marker else None)
     reading.found |= {"label_column": label_name, "id_column": id_name}
     reading.found["row_shape"] = list(X.shape[1:])

@@ -1,6 +1,7 @@
 """Tell what each cell of text is, for a whole table at once, and read numbers and times."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,9 +17,10 @@ _DATE = (
     rf"|\d{{1,2}}[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d{{1,2}},? \d{{4}})(?:[ T]\d.*)?"
 )
 _TIME = (
-    r"(?:(?P<days>-?\d+) days?,? \+?)?(?P<hours>\d+):(?P<minutes>[0-5]\d)"
+    r"(?:(?P<days>-?\d+) days?,? \+?)?(?P<sign>-?)(?P<hours>\d+):(?P<minutes>[0-5]\d)"
     r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))? ?(?P<half>[AaPp][Mm])?"
 )
+_ISO_DURATION = r"-?P(?:\d+D)?T(?:[\d.]+[HMS])+"
 # Among numbers and dates these mean "no value". In a column of text, "NA" is Namibia.
 _NO_VALUE = (
     r"(?i:-+|\?|\.|n/?a|n\.a\.|-?nan|nat|null|none|missing|unknown|<na>|\\n"
@@ -26,6 +28,7 @@ _NO_VALUE = (
 )
 _PLAIN = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?i:inf|infinity))"
 _AMBIGUOUS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_DAY = np.timedelta64(1, "D")
 
 
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
@@ -48,6 +51,23 @@ def parse_cells(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return kinds.astype(np.int8), values
 
 
+def days_of(moments: np.ndarray) -> np.ndarray:
+    """Count days as spreadsheets do, so that a date that lost its format keeps its value."""
+    return (moments.astype("datetime64[ms]") - np.datetime64("1899-12-30")) / _DAY
+
+
+def split_off_clock(dates: pa.Array) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The different days, which of them each date has, and its time of day."""
+    clock = r"[012]?\d:[0-5]\d(?::[0-5]\d(?:\.\d+)?)? ?(?:[AaPp][Mm])?"
+    days, times = pc.extract_regex(dates, f"(?s)^(?P<day>.*?)(?:[ T](?P<time>{clock}))?$").flatten()
+    days, times = days.dictionary_encode(), np.nan_to_num(parse_cells(times)[1])
+    return (
+        days.dictionary.tolist(),
+        np.asarray(days.indices),
+        (times * 864e8).round().astype("m8[us]"),
+    )
+
+
 def _parse_rest(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     text = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\N{MINUS SIGN}", "-")
     text = pc.replace_substring_regex(text, r"^\((.*[.,$€£¥].*)\)$|^(.*\d)-$", r"-\1\2")
@@ -58,8 +78,9 @@ def _parse_rest(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     # Where the two readings differ, the smaller is the one that takes the mark as decimal.
     is_comma = no_point | (np.abs(with_comma) < np.abs(with_point))
     values = np.where(is_comma, with_comma, with_point) / scale
-    is_time = matches(cells, _TIME)
+    is_time, is_iso = matches(cells, _TIME), matches(cells, _ISO_DURATION)
     values[is_time] = _days(cells.filter(is_time))
+    values[is_iso] = pd.to_timedelta(cells.filter(is_iso).tolist(), errors="coerce") / _DAY
     tests = {
         MAYBE_COMMA: matches(text, _AMBIGUOUS) & is_comma,
         MAYBE_POINT: matches(text, _AMBIGUOUS),
@@ -68,7 +89,7 @@ def _parse_rest(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         COMMA: ~no_comma,
         NO_VALUE: matches(cells, _NO_VALUE),
         DATE: matches(cells, _DATE),
-        TIME: is_time,
+        TIME: is_time | is_iso,
     }
     return np.select(list(tests.values()), list(tests), WORD), values
 
@@ -89,7 +110,8 @@ def _to_float(cells: pa.Array) -> np.ndarray:
 
 
 def _days(times: pa.Array) -> np.ndarray:
-    *parts, half = pc.extract_regex(times, f"^{_TIME}$").flatten()
-    days, hours, minutes, seconds = (np.nan_to_num(_to_float(part)) for part in parts)
+    days, sign, *clock, half = pc.extract_regex(times, f"^{_TIME}$").flatten()
+    days, hours, minutes, seconds = (np.nan_to_num(_to_float(part)) for part in (days, *clock))
     hours = np.where(matches(half, ""), hours, hours % 12 + 12 * matches(half, "[Pp]."))
-    return (86_400 * days + 3_600 * hours + 60 * minutes + seconds) / 86_400
+    seconds = (3_600 * hours + 60 * minutes + seconds) * np.where(matches(sign, "-"), -1, 1)
+    return (86_400 * days + seconds) / 86_400

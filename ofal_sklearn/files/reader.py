@@ -34,15 +34,18 @@ def read_dataset(
         raise reading.error(f"{options['decimal']!r} is not a decimal mark", "Choose '.' or ','.")
     if is_path and not path.exists():
         raise reading.error("there is no such file or folder", "Check the path.")
-    if is_path and path.is_dir() and (like is None or like.kind != "array"):
+    is_folder = is_path and path.is_dir()
+    if is_folder and (like is None or like.kind != "array"):
         return read_folder(reading)
-    if is_path and not path.is_dir() and suffix not in (*LOADERS, ".npz"):
+    if is_path and not is_folder and suffix not in (*LOADERS, ".npz"):
         remedy = "Choose a .csv, .tsv, .xlsx, .parquet, .jsonl or .npz file, or a folder."
         raise reading.error("this kind of file is not read", remedy)
     kind = "array" if suffix == ".npz" else "table"
     if like is not None and like.kind != kind:
         remedy = f"Choose {_KINDS[like.kind]}, like the first data."
-        raise reading.error(f"this is {'a folder' if path.is_dir() else _KINDS[kind]}", remedy)
-    if kind == "array":
-        return read_npz(reading)
-    return read_table(reading, None if is_path else load_frame(reading, data))
+        raise reading.error(f"this is {'a folder' if is_folder else _KINDS[kind]}", remedy)
+    if is_path:
+        return read_npz(reading) if kind == "array" else read_table(reading)
+    with reading.loading("Pass a path, or a data frame of numbers, text and dates."):
+        grid = load_frame(reading, data)
+    return read_table(reading, grid)

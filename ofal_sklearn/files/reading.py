@@ -1,5 +1,6 @@
 """What every reader needs on its way from a path to a data set."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ _ENCODINGS += [f"cp{page}" for page in (932, 949, *range(1250, 1257))]
 # What programs write for a missing value, and what people write. Either may also be a class.
 _MISSING = {"na", "n/a", "nan", "<na>", "#n/a", "null", "\\n"}
 _PLACEHOLDERS = {"none", "unknown", "unlabeled", "unlabelled", "todo", "tbd", "-", ".", "-1"}
+_SEVERAL_LABELS = re.compile(r"""\[['"].*['"], ?['"].*['"]\]""")
 
 
 @dataclass
@@ -68,12 +70,19 @@ class Reading:
             remedy = "Save it as UTF-8, or name its encoding with --encoding."
             raise self.error(f"cannot be read as text ({error})", remedy) from error
 
+    def ignored(self) -> list[str]:
+        """The columns or arrays that the user wants left out, now or since the first reading."""
+        names = [*(self.remembered("ignored") or ()), *self.options.ignore]
+        return self.found.setdefault("ignored", list(dict.fromkeys(names)))
+
     def read_labels(self, cells: Sequence[str], marker: str | None = None) -> np.ndarray:
         """The class of each cell, or None. `marker` is the format's own for "no label"."""
         known, keep_case = self.remembered("classes") or [], self.options.keep_case
         keep_case = self.remembered("keep_case") if keep_case is None else keep_case
         marker = self.options.unlabelled or self.remembered("unlabelled") or marker
-        marker = self._find_marker(Counter(cells), known) if marker is None else marker
+        markers = [marker] if marker == "?" else self._find_markers(Counter(cells), known, marker)
+        marker, *others = markers or [""]
+        cells = ["" if cell in others else cell for cell in cells] if others else cells
         y, merges = name_classes(cells, known, marker, keep_case)
         if merges:
             self.notes += [*merges, "If upper and lower case differ, pass --keep-case."]
@@ -81,25 +90,34 @@ class Reading:
         self.found["keep_case"] = self.like.keep_case if self.like else keep_case
         return y
 
-    def _find_marker(self, counts: Counter[str], known: Sequence[str]) -> str | None:
+    def _find_markers(self, counts: Counter[str], known: list[str], given: str | None) -> list[str]:
+        markers = [] if given is None else [given]
+        is_sign = set(counts) - {""} in ({"-1", "1"}, {"-", "+"})
         for label, count in counts.most_common():
-            if fold(label) not in _MISSING | _PLACEHOLDERS or find_name(label, known):
+            if _SEVERAL_LABELS.fullmatch(label) and label not in known:
+                raise self.error(f"{label!r} is several labels", "Keep one class for each row.")
+            if fold(label) not in _MISSING | _PLACEHOLDERS or find_name(label, known + markers):
                 continue
             is_missing, is_most = fold(label) in _MISSING, 2 * count > counts.total()
-            if is_missing and (is_most or label in ("nan", "NaN", "<NA>", "#N/A")):
-                self.warnings.append(
-                    f"Read {label!r} as no label. If it is a class, pass --unlabelled '?'."
-                )
-                return label
-            is_sign = set(counts) <= {"-1", "1", "-", "+", ""} and len(set(counts) - {""}) > 1
-            if "" not in counts and (is_missing or is_most) and not is_sign:
-                raise self.error(
-                    f"{label!r}, in {counted(count, 'row')}, may be a class or mean no label",
-                    f"Pass --unlabelled={label!r}, or --unlabelled '?' if it is a class.",
-                )
+            if label in ("nan", "NaN", "<NA>", "#N/A") or (is_missing and is_most and not markers):
+                markers.append(label)
+                remedy = "If it is a class, pass --unlabelled '?'."
+                self.warnings.append(f"Read {label!r} as no label. {remedy}")
+                continue
+            # Empty cells show how this file writes no label, unless most of the others are NA.
+            is_most_filled = 2 * count > counts.total() - counts[""]
+            is_unsure = is_missing and is_most_filled if counts[""] else is_missing or is_most
+            if is_unsure and not markers and not is_sign:
+                raise self.ambiguous(label, count)
             remarks = self.notes if is_sign else self.warnings
             remarks.append(f"{label!r} is read as a class. If it means no label, see --unlabelled.")
-        return None
+        return markers
+
+    def ambiguous(self, label: str, count: int) -> DataFileError:
+        return self.error(
+            f"{label!r}, in {counted(count, 'row')}, may be a class or mean no label",
+            f"Pass --unlabelled={label!r}, or --unlabelled '?' if it is a class.",
+        )
 
     def dataset(
         self, X: Any, y: np.ndarray, ids: list[str], hashes: list[str], **more: Any

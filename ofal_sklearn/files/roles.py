@@ -50,10 +50,8 @@ def type_of(columns: Columns, column: int, is_text: bool, is_feature: bool) -> C
     if len(cells) > 20 and len(units) == 1 and None not in units and not is_text:
         remedy = "Move the unit to the column's name, or name the column with --text."
         raise columns.error(int(columns.kinds[:, column].argmax()), column, "has a unit", remedy)
-    n_words, is_varied = (
-        _words(columns, column),
-        2 * len(cells) > len(columns.kinds) - counts[cell.EMPTY],
-    )
+    n_words = _words(columns, column)
+    is_varied = 2 * len(cells) > len(columns.kinds) - counts[cell.EMPTY]
     if n_words >= 3:
         is_free = is_varied or len(cells) > (64 if n_words < 6 else 10)
     else:
@@ -89,11 +87,12 @@ def copies_of_label(columns: Columns, types: dict[int, ColumnType], has: np.ndar
     empty_with, empty_without = is_empty[has].mean(axis=0), is_empty[~has].mean(axis=0)
     # Either no unlabelled row is filled, which is not chance, or hardly any is.
     is_copy = (empty_without == 1) & (empty_with**n_rest < 1e-3)
-    is_copy |= (empty_without >= 0.95) & (empty_with <= 0.1) & (has.sum() >= 5)
+    is_copy |= (empty_without >= 0.75) & (empty_with <= 0.1) & (has.sum() >= 5)
     if n_rest >= 10:  # one placeholder, such as 0, may stand for the empty cell
         values = columns.grid.values[columns.grid.at[:, positions]]
         for at in (at for at, column in enumerate(positions) if types[column] != "number"):
             values[:, at] = columns.distinct(positions[at])[1]
         is_usual = values == values[(~has).argmax()]
-        is_copy |= is_usual[~has].all(axis=0) & (is_usual[has].mean(axis=0) <= 0.6)
+        usual_with = is_usual[has].mean(axis=0)
+        is_copy |= is_usual[~has].all(axis=0) & (usual_with <= 0.6) & (usual_with**n_rest < 1e-3)
     return [column for column, found in zip(positions, is_copy, strict=True) if found]

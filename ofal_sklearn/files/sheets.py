@@ -11,7 +11,7 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 
 def main(path: str, wanted: str, legacy: bool, max_cells: int, max_bytes: int) -> tuple:
-    """The sheets' names, and the name, rows and extent of the wanted or else the fullest one."""
+    """The sheets' names, and the name and rows of the wanted or else the fullest one."""
     if sys.platform == "linux" and not legacy:
         import resource
 
@@ -22,18 +22,17 @@ def main(path: str, wanted: str, legacy: bool, max_cells: int, max_bytes: int) -
     names = [sheet.name for sheet in sheets]
     visible = [s.name for s in sheets if legacy or s.visible == SheetVisibleEnum.Visible]
     chosen = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
-    best: tuple = (names, "", [], (0, 0))
-    most = -1
+    best, most = tuple[object, ...]((names, "", [])), -1
     for name in chosen or visible:
         sheet = book.get_sheet_by_name(name)
         height, width = (end + 1 for end in sheet.end or (-1, -1))
-        if height * width > max_cells:
-            return names, name, [], (height, width)
+        if height * width > max_cells and not legacy:
+            raise MemoryError
         blank = [""] * width
         rows = [row if row != blank else ["", ""] for row in sheet.to_python(skip_empty_area=False)]
         size = height * width if legacy else sum(len(row) - row.count("") for row in rows)
         if size > most:
-            best, most = (names, name, rows, (height, width)), size
+            best, most = (names, name, rows), size
     return best
 
 

@@ -30,8 +30,7 @@ def read_table(reading: Reading, grid: Grid | None = None) -> Dataset:
     table = _Table(reading, grid or find_table(reading, list(filter(None, expected))))
     grid, names, label = table.grid, table.grid.names, table.find_label()
     y = reading.read_labels([""] * len(grid.at) if label is None else grid.texts(grid.at[:, label]))
-    ignored = [*(like.ignored if like else ()), *options.ignore]
-    hidden = set(map(table.find if like else table.require, ignored))
+    hidden = set(map(table.find if like else table.require, reading.ignored()))
     id_, types = table.match(hidden) if like else table.choose(label, hidden, pd.notna(y))
     features = like.columns if like else {names[column]: types[column] for column in types}
     X = table.columns.convert(types, bool(reading.found["keep_case"])).set_axis(features, axis=1)
@@ -48,9 +47,9 @@ def read_table(reading: Reading, grid: Grid | None = None) -> Dataset:
     lists |= {"Not used": unused, "Lists and bytes, which are not read": grid.nested}
     reading.notes += [f"{title}: {listed(found)}." for title, found in lists.items() if found]
 
-    blank = grid.blank_rows if id_ is None and not options.legacy else grid.blank_rows[:0]
+    blank = grid.blank_rows[:0] if options.legacy else grid.blank_rows
     numbers = np.arange(1, len(y) + 1) + np.searchsorted(blank, grid.rows)
-    reading.found |= {"columns": features, "ignored": list(dict.fromkeys(ignored))}
+    reading.found["columns"] = features
     for field, column in (("label_column", label), ("id_column", id_)):
         reading.found[field] = None if column is None else names[column]
     ids = list(map(str, numbers.tolist())) if id_ is None else grid.texts(grid.at[:, id_])
@@ -84,12 +83,12 @@ class _Table:
 
     def find_label(self) -> int | None:
         options, like = self.options, self.like
-        taken = [*options.ignore, *options.show, *options.feature, *options.text]
-        taken += [*like.columns, *like.ignored] if like else []
+        taken = [*self.reading.ignored(), *options.show, *options.feature, *options.text]
+        taken += like.columns if like else ()
         usual = [like.label_column or "label"] if like else _LABEL_NAMES
         for name in [options.label] if options.label else usual:
             if find_name(name, self.grid.nested) and not find_name(name, taken):
-                problem = f"the column {name!r} holds several labels a row"
+                problem = f"the column {name!r} holds several labels a row, or bytes"
                 raise self.reading.error(problem, "Keep one class for each row.")
             if options.label or (self.find(name) is not None and not find_name(name, taken)):
                 return self.require(name)
@@ -118,8 +117,8 @@ class _Table:
         guessed = {c: kind for c, kind in types.items() if c not in as_text and c not in forced}
         if copies := roles.copies_of_label(columns, guessed, has_label):
             self.reading.warnings.append(
-                f"Left out {listed(names[c] for c in copies)}: filled only where there is a "
-                "label. To train on it all the same, pass --feature."
+                f"Left out {listed(names[c] for c in copies)}: filled where there is a label, "
+                "and hardly anywhere else. To train on it all the same, pass --feature."
             )
         types = {column: types[column] for column in types if column not in copies}
         naming = [c for c in types if guessed.get(c) == "text" and roles.is_naming(columns, c)]

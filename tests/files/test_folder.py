@@ -109,3 +109,21 @@ def test_heic_photos_join_no_project_that_was_stored_without_them(tmp_path):
     (tmp_path / "c.jpg").write_bytes((tmp_path / "b.HEIC").read_bytes())
     assert read_dataset(tmp_path).ids == ["a.png", "b.HEIC", "c.jpg"]
     assert read_dataset(tmp_path, legacy=True).ids == ["a.png"]
+
+
+def test_the_classes_may_lie_in_a_folder_called_labeled(tmp_path):
+    save_images(tmp_path, ["labeled/cat/a.png", "labeled/dog/b.png", "unlabeled/c.png"])
+    data = read_dataset(tmp_path)
+    assert (list(data.y), data.schema.classes) == (["cat", "dog", None], ["cat", "dog"])
+
+
+def test_a_folder_around_the_classes_is_no_class(tmp_path):
+    save_images(tmp_path, ["pets/cat/a.png", "pets/dog/b.png"])
+    with pytest.raises(DataFileError, match="one class would be 'pets'.*Choose .*pets"):
+        read_dataset(tmp_path)
+
+
+def test_a_class_folder_that_may_mean_no_label_is_mentioned(tmp_path):
+    save_images(tmp_path, ["cat/a.png", "unknown/b.png"])
+    assert "'unknown' is read as a class" in read_dataset(tmp_path).warnings[0]
+    assert list(read_dataset(tmp_path, unlabelled="unknown").y) == ["cat", None]

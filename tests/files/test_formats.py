@@ -93,6 +93,33 @@ def test_a_data_frame_is_read_like_a_file(read_text):
     assert (data.fingerprints, data.ids) == (first.fingerprints, first.ids)
 
 
+def test_the_parts_of_a_folder_may_differ_in_columns_and_types(tmp_path):
+    pq.write_table(pa.table({"x": [1]}), tmp_path / "0.parquet")
+    pq.write_table(pa.table({"x": [1.5], "label": ["a"]}), tmp_path / "1.parquet")
+    (tmp_path / "README.md").write_text("About")
+    data = read_dataset(tmp_path)
+    assert (list(data.X["x"]), list(data.y)) == ([1, 1.5], [None, "a"])
+
+
+def test_a_polars_frame_may_hold_categories_and_nested_fields():
+    pl = pytest.importorskip("polars")
+    colour = pl.Series(["Red", "blue"], dtype=pl.Categorical)
+    data = read_dataset(pl.DataFrame({"colour": colour, "a": [{"b": {"c": 1}}, {"b": {"c": 2}}]}))
+    assert data.X.to_dict("list") == {"colour": ["red", "blue"], "a.b.c": [1, 2]}
+
+
+def test_what_is_no_frame_is_refused():
+    with pytest.raises(DataFileError, match="Pass a path, or a data frame"):
+        read_dataset(np.ones((2, 2)))
+
+
+@pytest.mark.parametrize("number", [20240301, 1709251200000])
+def test_a_later_file_s_date_is_not_any_number(read_text, number):
+    schema = read_text("x,y\n2024-03-01,a\n").schema
+    with pytest.raises(DataFileError, match=f"'{number}' is not a date"):
+        read_text(f"x,y\n{number},a\n", like=schema)
+
+
 def test_json_lines(tmp_path):
     records = [
         {
@@ -117,6 +144,7 @@ def test_json_lines(tmp_path):
     [
         ('{"x": 1}\n\n{"x": \n', "line 3 is not a JSON object"),
         ('{"x": 1}\n"text"\n', "line 2 is not a JSON object"),
+        ('{"x": {"0": 1, "1": 2}, "label": {"0": "a"}}', "one object of objects or lists"),
         ('{"x": 1, "label": ["a", "b"]}\n', "'label' holds several labels a row"),
         ('{"x": 1}\n{"x": 2}\n\n{"x": Infinity}\n', "row 4, column 'x': 'inf' is not a finite"),
     ],

@@ -55,3 +55,19 @@ def test_an_option_keeps_the_case_of_classes_and_categories(read_text):
     later = read_text("gene,label\naB,POLISH\n", like=first.schema)
     assert (list(first.y), list(first.X["gene"])) == (["Polish", "polish"], ["Ab", "aB"])
     assert (list(later.y), list(later.X["gene"])) == (["POLISH"], ["aB"])
+
+
+def test_na_in_most_filled_cells_is_refused_beside_empty_ones(read_text):
+    with pytest.raises(DataFileError, match="'NA', in 3 rows, may be a class or mean no label"):
+        read_text(table(["cat", "dog", "NA", "NA", "NA", "", ""]))
+
+
+def test_a_second_marker_is_not_overlooked(read_text):
+    data = read_text(table(["cat", "#N/A", "NULL", *["NA"] * 4]))
+    assert list(data.y) == ["cat", None, "NULL", *[None] * 4]
+    assert "'NULL' is read as a class" in data.warnings[-1]
+
+
+def test_a_list_of_labels_in_a_cell_is_refused(read_text):
+    with pytest.raises(DataFileError, match="is several labels"):
+        read_text(table(["\"['a', 'b']\"", "['a']"]))

@@ -65,3 +65,18 @@ def test_the_unpacked_size_is_limited(read_arrays, monkeypatch):
     monkeypatch.setattr(npz, "MAX_UNPACKED_BYTES", 100)
     with pytest.raises(DataFileError, match="over the limit of 100"):
         read_arrays({"X": X})
+
+
+def test_minus_one_beside_nan_is_refused_until_an_option_settles_it(read_arrays):
+    arrays = {"X": X, "y": [-1, 0, np.nan]}
+    with pytest.raises(DataFileError, match="may be a class or mean no label.*--unlabelled"):
+        read_arrays(arrays)
+    for marker, expected in (("?", ["-1", "0", None]), (-1, [None, "0", None])):
+        first = read_arrays(arrays, unlabelled=marker)
+        assert list(first.y) == list(read_arrays(arrays, like=first.schema).y) == expected
+
+
+def test_an_ignored_array_is_not_the_ids(read_arrays):
+    arrays = {"X": X, "ids": ["secret"] * 3}
+    first = read_arrays(arrays, ignore="ids")
+    assert first.ids == read_arrays(arrays, like=first.schema).ids == ["1", "2", "3"]

@@ -27,6 +27,7 @@ def read_columns(read_text):
         [0, 1] * 4 + ["NA"] * 32,
         [0, 1] * 4 + [0] * 32,
         [0, 1] * 4 + [1] + [None] * 31,
+        [0, 1] * 7 + [None] * 26,
         ["Ann"] * 8 + [None] * 32,
         ["yes"] * 8 + ["no"] * 32,
         ["2024-01-05"] * 3 + [None] * 37,
@@ -141,3 +142,31 @@ def test_a_true_average_is_left_out(read_text):
 def test_a_unit_in_every_cell_is_refused(read_columns):
     with pytest.raises(DataFileError, match="column 'weight': '0.5 kg' has a unit"):
         read_columns({"weight": [f"{i}.5 kg" for i in range(N)]})
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("id,a\nr1,1\n,\nr1,3\n", ["r1,x", ",", "r1,y"]),
+        ("a,b\n1,2\na,b\n3,4\n", ["1,x", "2,", "3,y"]),
+        ("text\nmy card is lost\n\nwhat is the fee\n", ["1,x", "2,", "3,y"]),
+    ],
+)
+def test_output_lines_match_the_input_s(read_text, text, expected):
+    data = read_text(text)
+    lines = data.with_blank_rows(pd.DataFrame({"id": data.ids, "label": list("xy")}))
+    assert lines.to_csv(index=False, header=False).split() == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (['"Hi" he said', "what is the fee"], ['"Hi" he said', "what is the fee"]),
+        (['"Hi he said', "no", 'it is 5"'], ['"Hi he said', "no", 'it is 5"']),
+        (['"say ""hi"" now"', "what is it"], ['say "hi" now', "what is it"]),
+        (['"two\nlines here"', "what is it"], ["two\nlines here", "what is it"]),
+    ],
+)
+def test_a_quote_in_tab_separated_text_swallows_no_rows(read_text, cells, expected):
+    data = read_text("text\tlabel\n" + "".join(f"{cell}\ta\n" for cell in cells))
+    assert list(data.cells["text"]) == expected
