@@ -5,7 +5,7 @@ import numpy as np
 # The log odds of being right are `shift + slope * (log odds of the confidence)`. The model was
 # calibrated on these same labels, so the priors of the two are narrow: it takes a gross misfit to
 # move them. But it was also chosen on them, which flatters it by about OPTIMISM / n_labels.
-PRIOR_SPREAD, OPTIMISM = np.array([0.12, 0.1]), 9
+PRIOR_SPREAD, OPTIMISM = np.array([0.12, 0.1]), 6
 UNCHANGED = np.array([0.0, 1.0])
 LEAST_CHANCE = 1e-3
 
