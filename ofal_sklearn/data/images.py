@@ -86,7 +86,8 @@ def infer_value_range(images: Iterable[ImageSource]) -> ValueRange | None:
         if isinstance(image, str | os.PathLike | Image.Image):
             pictures.append(image)
         else:
-            of_arrays += _extremes(_channels_last(image, f"X[{position}]")) or ()
+            pixels = _channels_last(image, f"X[{position}]")
+            of_arrays += float(pixels.min()), float(pixels.max())
     if of_arrays:
         return range_of_arrays(min(of_arrays), max(of_arrays))
     return range_of_files(map(_extremes_if_deep, pictures))
@@ -104,7 +105,9 @@ def range_of_arrays(low: float, high: float) -> ValueRange:
 
 def range_of_files(extremes: Iterable[ValueRange | None]) -> ValueRange | None:
     """Black and white for deep pictures, from the lowest and highest value of each."""
-    values = [value for span in extremes if span for value in span]
+    spans = [span for span in extremes if span]
+    # A picture of one value may be all "no data".
+    values = [value for span in [s for s in spans if s[0] < s[1]] or spans for value in span]
     if not values:
         return None
     low, high = min(values), max(values)
@@ -120,7 +123,7 @@ def inspect_file(path: str | os.PathLike[str]) -> FileFacts:
     """Decode a file, to see what it holds. Raises `UnreadableImageError`."""
     with _opened(path) as image:
         image.draft(None, (1, 1))
-        extremes = _extremes(_deep_pixels(image, path))
+        extremes = _span(_deep_pixels(image, path))
         image.load()  # only decoding shows that a file was cut short
         # The further frames of a camera's JPEG are previews.
         n_pages = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
@@ -202,7 +205,7 @@ def _upright_rgb(
     if pixels is None:
         picture = _to_rgb(image)
     else:  # Pillow's own conversion clips deep pixels at 255 instead of scaling them
-        picture = _from_array(pixels, value_range or range_of_files([_extremes(pixels)]))
+        picture = _from_array(pixels, value_range or range_of_files([_span(pixels)]))
         if image.mode == "RGBA":
             picture.putalpha(image.getchannel("A"))
         picture = _to_rgb(picture)
@@ -231,15 +234,22 @@ def _swap_byte_order(args: Any) -> Any:
 
 def _extremes_if_deep(source: ImageSource) -> ValueRange | None:
     if isinstance(source, Image.Image):
-        return _extremes(_deep_pixels(source))
+        return _span(_deep_pixels(source))
     if os.fspath(source).lower().endswith(_NEVER_DEEP):
         return None
     with _opened(source) as image:
-        return _extremes(_deep_pixels(image, source))
+        return _span(_deep_pixels(image, source))
 
 
-def _extremes(pixels: np.ndarray | None) -> ValueRange | None:
-    return None if pixels is None else (float(pixels.min()), float(pixels.max()))
+def _span(pixels: np.ndarray | None) -> ValueRange | None:
+    """The lowest and highest value, but for a hot pixel or a mark for no data, such as -9999."""
+    if pixels is None:
+        return None
+    low, high = float(pixels.min()), float(pixels.max())
+    inner = pixels[(pixels > low) & (pixels < high)]
+    bottom, top = (float(inner.min()), float(inner.max())) if inner.size else (low, low)
+    gap = 10 * (top - bottom) or np.inf
+    return bottom if bottom - low > gap else low, top if high - top > gap else high
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
@@ -247,9 +257,9 @@ def _to_rgb(image: Image.Image) -> Image.Image:
         return image.convert("RGB")
     image = image.convert("RGBA")
     alpha, grey = np.asarray(image.getchannel("A")), np.asarray(image.convert("L"))
-    # A fourth band that is empty, or graded all over like infrared, is no transparency.
+    # A fourth band that is nearly empty, or graded all over like infrared, is no transparency.
     is_graded = np.mean((alpha > 0) & (alpha < 255)) > 0.9 and np.ptp(grey) > 0
-    if not alpha.any() or is_graded:
+    if alpha.max() < 16 or is_graded:
         return image.convert("RGB")
     is_light = grey[alpha > alpha.max() // 2].mean() > 224
     background = Image.new("RGBA", image.size, "black" if is_light else "white")

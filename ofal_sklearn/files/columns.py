@@ -35,9 +35,6 @@ class Columns:
         cells = encoded.dictionary.to_numpy(zero_copy_only=False).tolist()
         return cells, np.asarray(encoded.indices)
 
-    def share_distinct(self, column: int) -> float:
-        return len(self.distinct(column)[0]) / len(self.kinds)
-
     def apparent_type(self, column: int) -> ColumnType:
         """The type that most cells have, taking any words for categories."""
         counts = self.counts[column]

@@ -49,7 +49,7 @@ def read_npz(reading: Reading) -> Dataset:
     id_name = find(reading.options.id_column, reading.remembered("id_column"), "ids", "id")
     ids = as_text(id_name) if id_name else [str(i + 1) for i in range(len(X))]
     reading.notes.append(f"Rows: the array {name!r}, of shape {X.shape}.")
-    reading.notes += [f"Labels: the array {label_name!r}."] * bool(label_name)
+    reading.name_roles("array", label_name, id_name)
     reading.notes += [f"Not used: {listed(arrays)}."] * bool(arrays)
 
     # -1 is scikit-learn's marker for "no label", except beside +1 alone, as SVM users write.
@@ -60,7 +60,6 @@ def read_npz(reading: Reading) -> Dataset:
     if is_marker and "" in labels and any(map(str.isdecimal, others)) and not is_settled:
         raise reading.ambiguous("-1", labels.count("-1"))
     y = reading.read_labels(labels, "-1" if is_marker else None)
-    reading.found |= {"label_column": label_name, "id_column": id_name}
     reading.found["row_shape"] = list(X.shape[1:])
     if X.ndim > 2 and not reading.remembered("value_range"):
         reading.found["value_range"] = list(range_of_arrays(X.min().item(), X.max().item()))

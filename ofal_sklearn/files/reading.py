@@ -46,7 +46,7 @@ class Reading:
         except DataFileError:
             raise
         except Exception as error:
-            reason = getattr(error, "strerror", None) or error
+            reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
             raise self.error(f"cannot be read ({reason})", remedy) from error
 
     def remembered(self, name: str) -> Any:
@@ -118,6 +118,16 @@ class Reading:
             f"{label!r}, in {counted(count, 'row')}, may be a class or mean no label",
             f"Pass --unlabelled={label!r}, or --unlabelled '?' if it is a class.",
         )
+
+    def name_roles(self, noun: str, label: str | None, id_: str | None) -> None:
+        """Record which column or array holds the labels, and which the ids."""
+        self.found |= {"label_column": label, "id_column": id_}
+        if label:
+            self.notes.append(f"Labels: the {noun} {label!r}.")
+        elif self.like is None:
+            self.notes.append(f"No {noun} is called 'label'. If one holds labels, see --label.")
+        if id_:
+            self.notes.append(f"Ids: the {noun} {id_!r}, which is not a feature.")
 
     def dataset(
         self, X: Any, y: np.ndarray, ids: list[str], hashes: list[str], **more: Any

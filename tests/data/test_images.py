@@ -156,3 +156,9 @@ def test_the_size_limit_holds_for_files_and_arrays(tmp_path, monkeypatch):
     for source in (tmp_path / "a.png", COLOUR):
         with pytest.raises(ValueError, match="20 x 12 is over the limit of 100"):
             open_image(source)
+
+
+def test_a_fourth_band_of_zeros_and_ones_is_no_transparency():
+    pixels = np.full((8, 8, 4), 100, np.uint8)
+    pixels[..., 3] = np.eye(8)
+    assert (np.asarray(open_image(Image.fromarray(pixels))) == 100).all()

@@ -127,3 +127,11 @@ def test_a_class_folder_that_may_mean_no_label_is_mentioned(tmp_path):
     save_images(tmp_path, ["cat/a.png", "unknown/b.png"])
     assert "'unknown' is read as a class" in read_dataset(tmp_path).warnings[0]
     assert list(read_dataset(tmp_path, unlabelled="unknown").y) == ["cat", None]
+
+
+@pytest.mark.parametrize("mark", [-9999, -3.4e38, 65535])
+def test_a_mark_for_no_data_does_not_stretch_the_value_range(tmp_path, mark):
+    pixels = np.linspace(0, 1, 64, dtype=np.float32).reshape(8, 8)
+    Image.fromarray(np.where(pixels > 0.9, np.float32(mark), pixels)).save(tmp_path / "a.tif")
+    Image.fromarray(np.full_like(pixels, mark)).save(tmp_path / "b.tif")
+    assert read_dataset(tmp_path).schema.value_range == [0, 1]

@@ -40,6 +40,11 @@ def test_a_column_filled_only_beside_labels_is_named_and_left_out(read_columns, 
     assert list(read_columns({"code": code}, feature="code").X) == ["code", "x"]
 
 
+def test_rows_with_only_an_id_make_no_column_a_copy_of_the_label(read_text):
+    data = read_text("id,x,label\na,1,cat\nb,2,dog\nc,,\nd,,\ne,,\n")
+    assert (list(data.X), data.warnings) == (["x"], [])
+
+
 def test_a_column_with_gaps_everywhere_stays(read_columns):
     assert list(read_columns({"rare": [1, None, None, None] * 10}).X) == ["rare", "x"]
 
