@@ -97,9 +97,10 @@ def _by_batches(accuracy: float, n_labels: int, batches: Sequence[Batch]) -> Adv
             reason = f"{n_labels} labels are few, and the model has room to improve. {reason}"
             return Advice(True, "More labels will probably pay.", reason)
         return Advice(None, "It is too early to tell whether more labels pay.", reason)
+    up_to = "up to " if len(recent) > 1 else ""  # a row may have changed in several batches
     reason = (
         f"The model foresaw {sum(batch.n_foreseen for batch in recent):,} of the last "
-        f"{n_answers:,} answers, and they changed {changed:.1%} of its predictions."
+        f"{n_answers:,} answers, and they changed {up_to}{changed:.1%} of its predictions."
     )
     if changed < SETTLED and in_class < SETTLED_IN_CLASS:
         return Advice(False, "More labels no longer seem to pay much.", reason)
