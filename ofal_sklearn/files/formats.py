@@ -208,7 +208,11 @@ def _typed(column: pd.Series, legacy: bool) -> tuple[Piece, ColumnType | None] |
         return (text, np.asarray(array.cast(pa.float64(), safe=False))), "number"
     if is_.is_timestamp(kind) or is_.is_date(kind):
         return (text, days_of(np.asarray(array.cast(pa.timestamp("ms"), safe=False)))), "date"
-    return (text, None), "time" if is_.is_temporal(kind) else "text"
+    if is_.is_temporal(kind):
+        ticks = array.view(pa.int32() if kind.bit_width == 32 else pa.int64())
+        per_day = np.timedelta64(1, "D") / np.timedelta64(1, kind.unit)
+        return (text, np.asarray(ticks, float) / per_day), "time"
+    return (text, None), "text"
 
 
 LOADERS = {
