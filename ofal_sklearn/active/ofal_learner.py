@@ -386,12 +386,18 @@ class OFALActiveLearner(ActiveLearner):
         self._take_labels(self._given.changed(is_correction=True, taught=self._examples(X, y)))
         return self._fit_to_known(bootstrap)
 
+    @all_or_nothing
     def set_params(self, **params: Any) -> "OFALActiveLearner":
         """Change the strategy or the rounds. The model, its data and the seed are fixed."""
         fixed = [name for name in params if name.partition("__")[0] in FIXED_AT_CONSTRUCTION]
         if fixed:
             raise ValueError(f"{fixed[0]} cannot change once a learner is made. Make a new one.")
-        return super().set_params(**params)
+        before = Settings.of(self)
+        super().set_params(**params)
+        if self._progress.state is not None and Settings.of(self) != before:
+            self._progress = replace(self._progress, refreshed_at=-1)
+            self.refresh()
+        return self
 
     @property
     def _state(self) -> State:

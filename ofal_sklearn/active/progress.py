@@ -73,6 +73,8 @@ class Progress:
         if self._needs_another_network(state, data):
             space = state.predictor.space
             state = with_labels(self._begun(data).with_predictor(space=space), data, settings, True)
+        if not state.history:
+            state = replace(state, n_first_labels=len(data.labelled))
         state = replace(state, has_seen_pool=state.has_seen_pool or has_pool)
 
         defaults = informed(state).encoder.defaults

@@ -62,7 +62,8 @@ CLUSTERED_ROWS = 6_000
 MAX_KNOWN_ROWS = 100
 # Variance reduction scores a sample of the pool, and then chooses among its closest calls.
 SCORED_ROWS, CLOSE_CALLS, CONDITIONING_ROWS = 3_000, 500, 500
-DOUBT_POWER = 4
+SCREENED_ROWS = 30_000
+UNCERTAINTY_POWER = 4
 # Joint scores need more passes than one row's: each can tell at most their logarithm.
 JOINT_PASSES = 64
 # Rows times classes in BatchBALD's shortlist, and among EPIG's targets.
@@ -108,7 +109,7 @@ def variance_reduction_sampling(
 ) -> np.ndarray:
     """The close calls whose labels would settle the most other close calls.
 
-    Among the 500 smallest margins in a sample of 3,000 rows, it picks one row after another by the
+    Among the 500 smallest margins in a sample of the pool, it picks one row after another by the
     drop in a Gaussian process's variance, in which a row counts as ``(1 - margin) ** 4``. So it
     passes over outliers, near twins, and rows like those that are labelled already.
     """
@@ -116,14 +117,19 @@ def variance_reduction_sampling(
     if not _can_predict(model):
         return first_batch_sampling(classifier, X, n_instances, random_state, exclude)
     rng = np.random.default_rng(_seed(classifier, random_state))
-    positions = _sample(rows, exclude, max(n_instances, affordable(rows, SCORED_ROWS)), rng)
+    # A network that predicts nearly alone is quick and good, so its close calls are few among many.
+    is_quick = isinstance(model, Predictor) and model.blend is not None and model.weight > 0.85
+    scorer, size = (model.estimator, SCREENED_ROWS) if is_quick else (model, SCORED_ROWS)
+    positions = _sample(rows, exclude, max(n_instances, affordable(rows, size)), rng)
     sample = take(rows, positions)
-    margins = map_chunks(partial(classifier_margin, model), sample)
+    margins = map_chunks(partial(classifier_margin, scorer), sample)
     order = np.argsort(margins, kind="stable")
     close = order[:CLOSE_CALLS]
     features = _features(model, _with_known(classifier, take(sample, close), CONDITIONING_ROWS))
     candidates, known = np.split(features, [len(close)])
-    picks = variance_picks(candidates, (1 - margins[close]) ** DOUBT_POWER, known, n_instances)
+    picks = variance_picks(
+        candidates, (1 - margins[close]) ** UNCERTAINTY_POWER, known, n_instances
+    )
     return positions[_filled(close[picks], order, n_instances)]
 
 

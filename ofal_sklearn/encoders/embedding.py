@@ -1,5 +1,7 @@
 """Embeddings: many columns that mean something only together, as a direction."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,11 +9,13 @@ from ofal_sklearn.encoders.defaults import Defaults
 from ofal_sklearn.opinions.features import Components, Smoothing
 from ofal_sklearn.opinions.kernel import CosineKernel
 from ofal_sklearn.opinions.mixture import Centres, Mixture
+from ofal_sklearn.opinions.naive_bayes import NaiveBayes
+from ofal_sklearn.opinions.relevance import RelevanceKernel
 from ofal_sklearn.opinions.trees import Trees
 
-FEWEST_COLUMNS = 64
-# Standard deviation of the rows' lengths over their mean: 0 if normalised, 0.05 after a LayerNorm.
-MAX_LENGTH_SPREAD = 0.12
+# The fewest columns, and the most that the rows' lengths may vary for their mean: if the rows are
+# normalised, and if they may have come through a LayerNorm.
+NORMALISED, UNNORMALISED = (64, 0.01), (256, 0.12)
 
 EMBEDDING = Defaults(
     network="mlp",
@@ -51,27 +55,40 @@ EMBEDDING = Defaults(
     vae_steps=100,
     steps_follow_data=False,
 )
+# Many standardised columns also give rows of about one length, so single columns get a hearing.
+EMBEDDING_OR_TABLE = replace(
+    EMBEDDING,
+    opinions={
+        **EMBEDDING.opinions,
+        "trees": Trees(),
+        "naive Bayes": NaiveBayes(prior=0.3),
+        "relevance kernel": RelevanceKernel(prior=0.5),
+    },
+)
 
 
-def is_embedding(numbers: np.ndarray) -> bool:
+def is_embedding(numbers: np.ndarray, kind: tuple[int, float]) -> bool:
     """Whether the rows are full of fractions, and all about as long as each other."""
-    if numbers.shape[1] < FEWEST_COLUMNS or np.mean(numbers == np.rint(numbers)) > 0.5:
+    fewest_columns, most_variation = kind
+    if numbers.shape[1] < fewest_columns or np.mean(numbers == np.rint(numbers)) > 0.5:
         return False
     with np.errstate(over="ignore", invalid="ignore"):
         lengths, spreads = np.linalg.norm(numbers, axis=1), numbers.std(0)
         has_one_unit = np.quantile(spreads, 0.9) < 3 * np.quantile(spreads, 0.1)
         # Curves such as spectra are alike in length too, but there most of it is their mean.
         is_spread_out = np.linalg.norm(spreads) > 0.3 * lengths.mean()
-        is_on_sphere = lengths.std() < MAX_LENGTH_SPREAD * lengths.mean()
+        is_on_sphere = lengths.std() < most_variation * lengths.mean()
     return bool(has_one_unit and is_spread_out and is_on_sphere)
 
 
 def embedding_columns(numbers: np.ndarray, names: list[str] | None) -> np.ndarray:
     """The positions of an embedding: all the columns, or a run named like ``x0``, ``x1``, ..."""
     everything = np.arange(numbers.shape[1])
-    if names is not None:
-        stems = pd.Series(names, dtype=object).map(lambda name: str(name).rstrip("0123456789"))
-        run = everything[(stems == stems.mode()[0]).to_numpy()] if len(stems) else everything
-        if is_embedding(numbers[:, run]):
+    runs = [everything]
+    if names:
+        stems = pd.Series([str(name).rstrip("0123456789") for name in names], dtype=object)
+        runs.insert(0, everything[(stems == stems.mode()[0]).to_numpy()])
+    for run in runs:
+        if any(is_embedding(numbers[:, run], kind) for kind in (NORMALISED, UNNORMALISED)):
             return run
-    return everything if is_embedding(numbers) else everything[:0]
+    return everything[:0]

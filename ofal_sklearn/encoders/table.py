@@ -14,7 +14,13 @@ from ofal_sklearn.data.rows import Rows, dense, in_column_order
 from ofal_sklearn.encoders.base import Encoder, Rounder, cast, widened
 from ofal_sklearn.encoders.columns import CategoryColumn, TextColumn, is_free_text
 from ofal_sklearn.encoders.defaults import Defaults
-from ofal_sklearn.encoders.embedding import EMBEDDING, embedding_columns
+from ofal_sklearn.encoders.embedding import (
+    EMBEDDING,
+    EMBEDDING_OR_TABLE,
+    NORMALISED,
+    embedding_columns,
+    is_embedding,
+)
 from ofal_sklearn.encoders.numbers import as_numbers, from_numbers, holds_numbers, is_typed
 from ofal_sklearn.encoders.scaling import ColumnScaler
 from ofal_sklearn.opinions.features import ENCODED, Columns, Components, LocalWhitening
@@ -82,6 +88,7 @@ class TableEncoder(Encoder):
         numeric_names = self.names and [self.names[at] for at in self.numeric]
         # Positions among the encoded columns.
         self.embedded = embedding_columns(numbers[:2_000], numeric_names)
+        self.is_normalised = is_embedding(numbers[:2_000, self.embedded], NORMALISED)
         one_unit = len(self.embedded) == len(self.numeric)
         self.scaler = ColumnScaler(numbers, one_unit) if numbers.size else FunctionTransformer()
         self.whole_numbers = ((numbers == np.rint(numbers)) | np.isnan(numbers)).all(0)
@@ -103,8 +110,12 @@ class TableEncoder(Encoder):
         """A table's; an embedding's; or, with text or an embedding beside other columns, both."""
         is_embedded = self._is_text
         is_embedded[self.embedded] = True
-        if is_embedded.all() or not is_embedded.any():
-            return EMBEDDING if is_embedded.any() else TABLE
+        if not is_embedded.any():
+            return TABLE
+        if is_embedded.all():
+            return (
+                EMBEDDING_OR_TABLE if len(self.embedded) and not self.is_normalised else EMBEDDING
+            )
         plain, embedded = (np.flatnonzero(one).tolist() for one in (~is_embedded, is_embedded))
         parts = {"columns": (TABLE, plain), "text": (EMBEDDING, embedded)}
         # The opinions that read every column can weigh the text against the rest within a row.

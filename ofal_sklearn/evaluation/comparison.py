@@ -17,7 +17,9 @@ from ofal_sklearn.data.labels import (
     read_scored,
     require_two_classes,
 )
-from ofal_sklearn.data.rows import Rows, align_columns, count, read_rows, take
+from ofal_sklearn.data.rows import Rows, affordable, align_columns, count, read_rows, take
+from ofal_sklearn.encoders.choose import SAMPLE_ROWS
+from ofal_sklearn.encoders.leftovers import without_leftovers
 from ofal_sklearn.evaluation.peers import default_peers
 from ofal_sklearn.evaluation.splits import LabelledKFold
 from ofal_sklearn.oracle_free.classifier import OFALClassifier
@@ -82,6 +84,9 @@ def compare(
     require_two_classes(labels, is_labelled, unlabelled)
     targets = np.full(count(rows), None, dtype=object)
     targets[is_labelled] = labels
+    # A held-out row joins the pool, where it would make such a column look like any other.
+    some_free = take(rows, np.flatnonzero(~is_labelled)[: affordable(rows, SAMPLE_ROWS)])
+    rows = without_leftovers(rows, take(rows, np.flatnonzero(is_labelled)), some_free)
 
     if X_test is None and y_test is None:
         splitter = LabelledKFold(
@@ -103,6 +108,8 @@ def compare(
     methods = _methods(estimator, seed)
     classes, codes = np.unique(merge_labels(labels, np.array(truth.tolist())), return_inverse=True)
     codes = codes[len(labels) :]
+    # A scorer that cannot take these rows says so before the fits, not after.
+    scorer(_Predicted(np.eye(len(classes))[codes], classes), np.arange(len(codes)), classes[codes])
     jobs = [
         delayed(_fit_and_predict)(method, rows, targets, *split, classes)
         for method in methods.values()

@@ -106,11 +106,13 @@ def scores_of(proba: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> dict
 def _held_out(opinion: Opinion, data: TrainingSet) -> np.ndarray:
     if len(data) <= opinion.max_labels:
         return opinion.fit_held_out(data)
-    # Folds spread each class, so the first is a sample with the classes' shares.
-    is_used = data.folds(-(-len(data) // opinion.max_labels)) == 0
+    # With a fold for each row, their numbers run through the classes in turn.
+    taken = np.linspace(0, len(data) - 1, opinion.max_labels).astype(int)
+    is_used = np.isin(data.folds(len(data)), taken)
     is_used[np.unique(data.codes, return_index=True)[1]] = True
     logits = np.zeros((len(data), data.n_classes))
     logits[is_used] = opinion.fit_held_out(data[is_used])
-    for part in np.array_split(np.flatnonzero(~is_used), 1 + len(data) // 4_000):
+    rest = np.flatnonzero(~is_used)
+    for part in (rest[start : start + 4_000] for start in range(0, len(rest), 4_000)):
         logits[part] = opinion.logits(data.X[part])
     return logits

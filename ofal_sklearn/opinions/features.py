@@ -118,6 +118,8 @@ class FeatureSpace:
     sample: dict[str, np.ndarray]
     spreads: dict[str, float]
     has_pool: bool
+    #: How many rows there were to draw the sample from, up to ``SAMPLE_ROWS``.
+    n_rows: int = SAMPLE_ROWS
 
     @classmethod
     def fitted(

@@ -179,6 +179,7 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
             weights = weights[weights > 0]
             weights = weights / weights.mean() if len(set(weights)) > 1 else None
         require_two_classes(labels, is_labelled, self.unlabelled)
+        _check_class_weight(self.class_weight, labels)
         validation = None
         if X_val is not None or y_val is not None:
             held_out = self._read(X_val)
@@ -262,6 +263,20 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "transduction_")
+
+
+def _check_class_weight(class_weight: Any, labels: np.ndarray) -> None:
+    """As in scikit-learn, a class that y lacks may be named only if all of y's classes are."""
+    names = np.unique(labels).tolist()
+    if (
+        isinstance(class_weight, dict)
+        and set(class_weight) - set(names)
+        and set(names) - set(class_weight)
+    ):
+        raise ValueError(
+            f"class_weight={class_weight!r} names a class that y lacks, and leaves out others. "
+            f"The classes are {names}."
+        )
 
 
 def _read_weights(sample_weight: Any, is_labelled: np.ndarray) -> np.ndarray:

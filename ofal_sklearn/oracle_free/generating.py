@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from ofal_sklearn.data.rows import Rows, count, map_chunks, sample_positions, take
+from ofal_sklearn.data.rows import Rows, count, map_chunks, take
 from ofal_sklearn.encoders.base import Encoder, fingerprints
 from ofal_sklearn.models.any_estimator import is_fitted
 from ofal_sklearn.models.classifier import MCDropoutClassifier
@@ -53,9 +53,12 @@ def walked(state: State, pseudo: Targets, rng: np.random.Generator) -> Augmentat
     tuned = TUNED | {"n_per_class": max(1, n_walks // len(state.classes))}
     changes = {name: one for name, one in tuned.items() if getattr(state.augmenter, name) == "auto"}
     augmenter = for_round(state, rng, n_passes=state.augmenter.n_passes or N_PASSES, **changes)
-    # Offering few rows keeps the doubtful guesses of a rare class from filling all its places.
+    # Rare classes get more than their share, but not all their places: most would be poor guesses.
     n_offered = 2 * int(augmenter.n_per_class) * int(augmenter.max_tries) * len(state.classes)
-    offered = sample_positions(np.arange(len(pseudo)), n_offered, rng)
+    chances = np.bincount(pseudo.codes)[pseudo.codes] ** -0.5
+    offered = np.sort(
+        rng.choice(len(pseudo), min(n_offered, len(pseudo)), False, chances / chances.sum())
+    )
     labels = state.classes[pseudo.codes[offered]]
     augmentation = augmenter.fit_transform(take(pseudo.rows, offered), labels)
     augmentation.seed_index = offered[augmentation.seed_index]

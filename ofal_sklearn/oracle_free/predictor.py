@@ -113,7 +113,11 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
     def _proba(self, rows: Rows) -> np.ndarray:
         if self.blend is None:
-            return self.weighted(np.asarray(self.estimator.predict_proba(rows)))
+            proba = np.asarray(self.estimator.predict_proba(rows))
+            own = classes_of(self.estimator, take(rows, slice(1)))
+            if not np.array_equal(own, self.classes_):  # they have changed since it was trained
+                proba = normalised(in_columns(proba, own, self.classes_) + 1e-30)
+            return self.weighted(proba)
         encoded = self.encoder.encode(rows)
         by_estimator = self.by_estimator(rows, encoded)[0] if self.weight > 0 else None
         by_opinions = self.by_opinions(encoded)[0] if self.weight < 1 else None

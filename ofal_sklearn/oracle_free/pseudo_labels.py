@@ -21,6 +21,8 @@ from ofal_sklearn.oracle_free.state import State
 LABELS_TO_HALVE_GRAPH = 100
 # The network's own guesses are at most this part of what it is taught, lest it repeat its mistakes.
 MAX_OWN_WEIGHT = 0.9
+# Agreeing with the opinions on this share of the rows, a belief counts for nothing; on this, fully.
+TRUSTED_AGREEMENT = (0.5, 0.75)
 
 
 @dataclass
@@ -104,26 +106,35 @@ def _belief(
     """The estimator and the blend, and what they and the labels say when spread over a graph."""
     n_labels, n_classes = working.labelled.proba.shape
     plenty = min(1, n_labels / n_classes / LABELS_TO_HALVE_GRAPH) / 2
-    guess = alone = by_estimator
-    if working.by_opinions is not None:
-        own = min(state.predictor.weight, 1 - plenty, MAX_OWN_WEIGHT)
-        guess = own * by_estimator + (1 - own) * working.by_opinions
-        alone = _product(by_estimator, working.by_opinions, 1 - own)
-    graph_weight = _graph_weight(state) * (1 - plenty)
-    if not graph_weight:
-        return guess
+    by_opinions = by_estimator if working.by_opinions is None else working.by_opinions
+    own = min(state.predictor.weight, 1 - plenty, MAX_OWN_WEIGHT)
+    belief = own * by_estimator + (1 - own) * by_opinions
+    if graph_weight := _graph_weight(state) * (1 - plenty):
+        by_graph = _spread(state, working, belief, hidden)
+        belief = _product(by_graph, _product(by_estimator, by_opinions, 1 - own), 1 - graph_weight)
+    # A network that came trained may rightly disagree with opinions made from a few labels.
+    if working.by_opinions is None or state.came_trained:
+        return belief
+    # The graph and the estimator feed on each other, and can drift anywhere. The opinions cannot.
+    agreement = np.mean(belief.argmax(1) == by_opinions.argmax(1))
+    trust = np.interp(agreement, TRUSTED_AGREEMENT, [0, 1])
+    return _product(belief, by_opinions, 1 - trust) if trust < 1 else belief
+
+
+def _spread(
+    state: State, working: WorkingSet, guess: np.ndarray, hidden: np.ndarray | None
+) -> np.ndarray:
     # The guesses on all rows together weigh as much as the labels.
-    evidence = guess * n_labels / len(guess)
-    evidence[:n_labels] += working.labelled.proba
+    evidence = guess * len(working.labelled) / len(guess)
+    evidence[: len(working.labelled)] += working.labelled.proba
     is_network = isinstance(state.estimator, MCDropoutClassifier)
+    device = state.estimator.net_.device if is_network else "cpu"
     points, evidence_there = (
-        torch.tensor(
-            one, dtype=torch.float32, device=state.estimator.net_.device if is_network else "cpu"
-        )
+        torch.tensor(one, dtype=torch.float32, device=device)
         for one in (state.predictor.joined(working.features, hidden, 0.5), evidence)
     )
-    by_graph = spread(neighbour_graph(points), evidence_there, state.encoder.defaults.graph_alpha)
-    return _product(normalised(by_graph.numpy(force=True).astype(float)), alone, 1 - graph_weight)
+    reached = spread(neighbour_graph(points), evidence_there, state.encoder.defaults.graph_alpha)
+    return normalised(reached.numpy(force=True).astype(float))
 
 
 def _graph_weight(state: State) -> float:

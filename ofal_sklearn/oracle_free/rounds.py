@@ -21,7 +21,7 @@ from ofal_sklearn.oracle_free import generating
 from ofal_sklearn.oracle_free.augmentation import Augmentation
 from ofal_sklearn.oracle_free.diagnostics import Diagnostics, find_harm
 from ofal_sklearn.oracle_free.examples import Examples, Pairs, Targets, TrainingData
-from ofal_sklearn.oracle_free.fitting import fitted
+from ofal_sklearn.oracle_free.fitting import ROWS_TO_SPLIT, fitted
 from ofal_sklearn.oracle_free.pseudo_labels import WorkingSet, judge, label_pool
 from ofal_sklearn.oracle_free.settings import RoundPlan, Settings
 from ofal_sklearn.oracle_free.state import State, labelled_targets, tested
@@ -159,7 +159,10 @@ def _first_training(
         estimator.start(data.sample(PERTURBATION_SAMPLE, rng), state.classes, state.encoder)
     order = rng.permutation(len(labelled))
     codes = labelled.codes[order]
-    place = (rank_in_class(codes) / np.bincount(codes)[codes])[np.argsort(order)]
+    rank = rank_in_class(codes)
+    if not isinstance(estimator, MCDropoutClassifier):
+        rank = np.where(rank < ROWS_TO_SPLIT, 0, rank)  # many models refuse fewer rows of a class
+    place = (rank / np.bincount(codes)[codes])[np.argsort(order)]
     stages = STAGES if state.predictor.blend else STAGES[-1:]
     edges = np.linspace(plan.start, plan.end, len(stages) + 1)
     for number, stage in enumerate(stages):

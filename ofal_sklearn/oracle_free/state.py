@@ -1,6 +1,5 @@
 """Training between two rounds, and how new labels reach its opinions and weights."""
 
-import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,8 +16,8 @@ from ofal_sklearn.models.any_estimator import classes_of, is_fitted
 from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.models.pretrained import adopted
 from ofal_sklearn.opinions import features
-from ofal_sklearn.opinions.base import TrainingSet
-from ofal_sklearn.opinions.blend import fit_blend
+from ofal_sklearn.opinions.base import Opinion, TrainingSet
+from ofal_sklearn.opinions.blend import Blend, fit_blend
 from ofal_sklearn.oracle_free.augmenter import OFALAugmenter
 from ofal_sklearn.oracle_free.examples import Pairs, Targets, TrainingData
 from ofal_sklearn.oracle_free.predictor import Predictor
@@ -102,11 +101,15 @@ def begin(estimator: Any, augmenter: OFALAugmenter | None, data: TrainingData, s
     else:
         estimator = clone(estimator) if is_fitted(estimator) else estimator
         encoder = estimator.encoder_for(sample) if is_network else fit_encoder(sample)
+    record = Record.empty(classes)
+    if came_trained:  # it may have been taught these very labels
+        keys = fingerprints(encoder.encode(data.labelled.rows).numpy())
+        record = record.including(keys, None, classes)
     return State(
         Predictor(estimator, encoder, classes),
         augmenter or OFALAugmenter(),
         seed,
-        Record.empty(classes),
+        record,
         Pairs.empty(data.labelled),
         came_trained,
         n_first_labels=len(data.labelled),
@@ -136,12 +139,14 @@ def with_labels(state: State, data: TrainingData, settings: Settings, keeps_clas
     state = state.with_predictor(classes_=find_classes(classes))
     labelled = labelled_targets(state, data)
     opinions = settings.opinions_for(state.encoder.defaults)
-    if not opinions:
+    # A network that came trained may have classes without a label, of which opinions know nothing.
+    if not opinions or (state.came_trained and not labelled.proba.any(0).all()):
         return weighed(state.with_predictor(blend=None), labelled, settings)
 
     has_pool = settings.use_pool and len(data.free) >= FEWEST_POOL_ROWS
     space = state.predictor.space
-    if space is None or space.has_pool != has_pool:
+    n_rows = min(len(labelled) + len(data.free), features.SAMPLE_ROWS)
+    if space is None or space.has_pool != has_pool or n_rows >= 2 * space.n_rows:
         rng = np.random.default_rng(state.seed)
         rows = data.sample(features.SAMPLE_ROWS, rng)
         order = rng.permutation(count(rows))[: features.SAMPLE_ROWS]
@@ -149,10 +154,8 @@ def with_labels(state: State, data: TrainingData, settings: Settings, keeps_clas
         families, names = state.encoder.defaults.families, {o.features for o in opinions.values()}
         space = features.FeatureSpace.fitted(families, sample, has_pool, names)
         space = space.keeping({o.features for o in opinions.values() if o.uses_pool and has_pool})
-    X, weights = labelled.encoded.numpy(), data.weights
-    weights = np.ones(len(X)) if weights is None else weights
-    training_set = TrainingSet(X, labelled.codes, weights, len(state.classes), X[:0], state.seed)
-    state = state.with_predictor(space=space, blend=fit_blend(opinions, space, training_set))
+        space = replace(space, n_rows=n_rows)
+    state = state.with_predictor(space=space, blend=_blend(opinions, space, labelled, state.seed))
     return weighed(tested(state, labelled), labelled, settings)
 
 
@@ -167,16 +170,21 @@ def tested(state: State, labelled: Targets) -> State:
     return replace(state, record=state.record.including(keys[new], proba, state.classes))
 
 
+def _blend(
+    opinions: dict[str, Opinion], space: features.FeatureSpace, labelled: Targets, seed: int
+) -> Blend:
+    """Twins count as one heavier row, since each would give away the other's held-out label."""
+    X, codes = labelled.encoded.numpy(), labelled.codes
+    merged = pd.factorize(pd.MultiIndex.from_arrays([fingerprints(X), codes]))[0]
+    firsts, weights = np.unique(merged, return_index=True)[1], np.bincount(merged, labelled.weights)
+    n_classes = labelled.proba.shape[1]
+    data = TrainingSet(X[firsts], codes[firsts], weights / weights.mean(), n_classes, X[:0], seed)
+    blend = fit_blend(opinions, space, data)
+    return replace(blend, held_out=blend.held_out[merged])
+
+
 def _sample_for_encoder(data: TrainingData, seed: int) -> Rows:
     rng = np.random.default_rng(seed)
     labelled = take(data.labelled.rows, data.some_labelled(SAMPLE_ROWS, rng))
     unlabelled = data.unlabelled(SAMPLE_ROWS, rng)
-    labelled, leftovers = without_leftovers(labelled, unlabelled)
-    if leftovers:
-        warnings.warn(
-            f"X has values in the columns {leftovers} only where there is a label, so they can "
-            "tell nothing about other rows. The network and the opinions leave them out.",
-            UserWarning,
-            stacklevel=4,
-        )
-    return join([labelled, unlabelled])
+    return join([without_leftovers(labelled, labelled, unlabelled), unlabelled])

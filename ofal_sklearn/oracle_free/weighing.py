@@ -53,8 +53,8 @@ def weighed(state: "State", labelled: Targets, settings: Settings) -> "State":
 
     if not is_fitted(state.estimator):
         weight = 0.0
-    elif blend is None or (state.came_trained and not labelled.proba.any(0).all()):
-        weight = 1.0  # the opinions know nothing of a class that has no label
+    elif blend is None:
+        weight = 1.0
     else:
         prior = TRAINED_WEIGHT if state.came_trained else state.encoder.defaults.network_weight
         briers = brier_matrix(np.array([calibrated, blend.held_out[at]]), codes, weights)
@@ -75,6 +75,7 @@ def weighed(state: "State", labelled: Targets, settings: Settings) -> "State":
     assumed = weight * learnt + (1 - weight) * (shares if stated is None else stated)
     is_guessed = blend is not None and stated is None and weight < 1
     power = RARE_CLASS_POWER * min(1, FEW_LABELS / len(labelled)) ** 0.5 if is_guessed else 0
+    power *= 1 - weight  # the estimator has been taught the shares already
     # People add one label of a rare class on purpose, so it is common enough among them already.
     counted = np.where(labelled.proba.sum(0) > 1, shares, shares.max())
     state = state.with_predictor(
@@ -120,10 +121,4 @@ def _class_factors(
         return None if (usual == 1).all() else usual
     if isinstance(class_weight, str):
         return 1 / (assumed + 1e-6)
-    names = classes.tolist()
-    if set(class_weight) - set(names) and set(names) - set(class_weight):
-        raise ValueError(
-            f"class_weight={class_weight!r} names a class that y lacks, and leaves out others. "
-            f"The classes are {names}."
-        )
-    return usual * np.array([class_weight.get(name, 1.0) for name in names], dtype=float)
+    return usual * np.array([class_weight.get(name, 1.0) for name in classes.tolist()], dtype=float)

@@ -162,7 +162,7 @@ def _state(tag: str, old: dict[str, Any]) -> dict[str, Any]:
             state["highest"] = np.full(len(state["median"]), 1e300)
             state["lowest"] = -state["highest"]
         case "table_encoder":
-            state["embedded"] = np.arange(0)
+            state["embedded"], state["is_normalised"] = np.arange(0), False
         case "pixel_encoder":
             state["is_texture"] = False
         case "classifier" if "estimator_" in state:

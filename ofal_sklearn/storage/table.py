@@ -61,7 +61,7 @@ def _gather_labels(learner: Any) -> None:
     learner.X_training, learner.y_training = (known.rows, known.labels) if known else (None, None)
 
 
-_TABLE = "shape names n_columns numeric embedded others guessed scaler whole_numbers codes low high"
+_TABLE = "shape names n_columns numeric embedded is_normalised others guessed scaler whole_numbers codes low high"
 _LEARNER = "seed=_seed n_bootstraps=_n_bootstraps predicts_one_class=_predicts_one_class"
 
 TABLE = [
@@ -123,7 +123,7 @@ TABLE = [
     Entry("naive_bayes_opinion", naive_bayes.NaiveBayes, "*"),
     Entry("relevance_opinion", relevance.RelevanceKernel, "*"),
     Entry("trees_opinion", trees.Trees, "*"),
-    Entry("feature_space", features.FeatureSpace, "families sample spreads has_pool"),
+    Entry("feature_space", features.FeatureSpace, "families sample spreads has_pool n_rows"),
     Entry("columns_family", features.Columns, "*"),
     Entry("components_family", features.Components, "*"),
     Entry("whitening_family", features.LocalWhitening, "*"),

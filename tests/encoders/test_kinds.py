@@ -60,7 +60,13 @@ def test_embeddings_are_told_from_wide_tables(directions, digits):
     X, rng = directions[0], np.random.default_rng(0)
     assert fit_encoder(X).defaults is EMBEDDING
     assert fit_encoder(pd.DataFrame(X).add_prefix("e")).defaults is EMBEDDING
-    for table in (digits[0], X * rng.lognormal(size=96), X + 5, X[:, :20]):
+    for table in (
+        digits[0],
+        X * rng.lognormal(size=96),
+        X + 5,
+        X[:, :20],
+        rng.normal(size=(200, 96)),
+    ):
         assert fit_encoder(table).defaults is TABLE
     beside = fit_encoder(pd.DataFrame(X).add_prefix("e").assign(age=np.arange(200))).defaults
     assert beside.families["columns"].positions == [96]
@@ -90,3 +96,9 @@ def test_images_of_any_size_have_features(quick, hide, shape):
     y = np.arange(40) % 2
     X = np.random.default_rng(0).random((40, *shape)) + 3 * y.reshape(-1, *[1] * len(shape))
     assert OFALClassifier(**quick).fit(X, hide(y, 8)).score(X, y) > 0.9
+
+
+def test_one_telling_column_is_found_among_many_standardised_ones(hide, quick):
+    X = np.random.default_rng(0).normal(size=(300, 260))
+    y = (X[:, 7] > 0).astype(int)
+    assert OFALClassifier(**quick).fit(X, hide(y, 60)).score(X, y) > 0.9

@@ -69,3 +69,11 @@ def test_peers_read_the_characters_of_texts():
     texts = np.array([f"{stem}{end} it" for end in "abcdefgh" for stem in ("refund", "thank")])
     peer = default_peers(0, None)["logistic regression"].fit(texts.astype(object), ["r", "t"] * 8)
     assert peer.predict(np.array(["thanking", "refunded"], dtype=object)).tolist() == ["t", "r"]
+
+
+def test_a_column_filled_in_with_the_labels_helps_no_method(quick):
+    rng, y = np.random.default_rng(0), np.where(np.arange(100) < 48, np.arange(100) % 4, -1)
+    X = np.c_[rng.normal(size=(100, 2)), np.where(y >= 0, 9.0 * y, np.nan)]
+    with pytest.warns(UserWarning, match="only where there is a label"):
+        result = compare(X, y, estimator=OFALClassifier(**quick | {"n_rounds": 0}), n_splits=2)
+    assert result["accuracy"].max() < 0.55

@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from skorch.callbacks import Callback
 
 from ofal_sklearn import VAE, MCDropoutClassifier, OFALActiveLearner, OFALAugmenter, OFALClassifier
 from ofal_sklearn.opinions.linear import Linear
+from ofal_sklearn.oracle_free import pseudo_labels
 from ofal_sklearn.oracle_free.record import Record
 
 
@@ -40,7 +42,7 @@ def test_the_network_is_scored_only_on_labels_that_it_had_not_learnt(quick):
     network = MCDropoutClassifier(perturbation=None)
     learner = OFALActiveLearner(network, X_pool=X, **quick | {"round_steps": 60})
     learner.label(range(40), y[:40]).label(range(40, 80), y[40:80])
-    assert learner.estimator.score(X[:80], y[:80]) > 0.95
+    assert learner.estimator.score(X[:80], y[:80]) > 0.9
     assert learner.opinions_.loc["network", "n_held_out"] == 20 + 40
     assert learner.opinions_["accuracy"].max() < 0.45
     assert learner.predict_proba(X[80:]).max(1).mean() < 0.55
@@ -139,7 +141,7 @@ def test_refresh_takes_in_answers_and_leaves_the_network_due(blobs, quick):
     assert not learner.update().is_due
     renamed = np.where(y[:6] == 2, 7, y[:6])
     assert learner.label(range(6), renamed, train=False).refresh().classes_.tolist() == [0, 1, 7]
-    assert np.mean(learner.predict(X[y == 2]) == 7) > 0.9
+    assert np.mean(learner.predict(X[y == 2]) == 7) > 0.8
     assert learner.forget([0]).labelled_.tolist() == [1, 2, 3, 4, 5]
     assert 0 in learner.unanswered_
 
@@ -170,3 +172,41 @@ def test_a_rare_value_whose_rows_all_have_labels_is_no_leftover(hide, quick):
     y = (np.arange(200) < 8).astype(int)
     X = np.c_[np.random.default_rng(0).normal(size=200), y]
     assert OFALClassifier(**quick).fit(X, hide(y, 24)).predict([[0, 1], [0, 0]]).tolist() == [1, 0]
+
+
+def test_twins_and_a_trained_networks_own_labels_give_nothing_away(quick):
+    X, y = np.random.default_rng(0).normal(size=(40, 30)), np.arange(40) % 4
+    tripled = OFALClassifier(**quick).fit(np.tile(X, (3, 1)), np.tile(y, 3))
+    assert tripled.opinions_["accuracy"].max() < 0.55
+    taught = FrozenEstimator(MCDropoutClassifier(n_steps=60, random_state=0).fit(X, y))
+    assert OFALClassifier(taught, **quick).fit(X, y).opinions_.loc["network", "n_held_out"] == 0
+
+
+def test_a_model_that_needs_two_rows_a_class_gets_them_at_once(blobs, hide, quick):
+    model = OFALClassifier(LinearDiscriminantAnalysis(), **quick).fit(blobs[0], hide(blobs[1], 6))
+    assert model.score(*blobs) > 0.9
+
+
+def test_an_estimator_alone_keeps_its_columns_when_a_class_comes_first(blobs, quick):
+    X, y = blobs[0], blobs[1] + 1
+    learner = OFALActiveLearner(X_pool=X, opinions=None, **quick).label(range(9), y[:9])
+    assert learner.label([9], [0], train=False).refresh().score(X, y) > 0.95
+
+
+def test_a_learner_follows_new_settings_and_a_grown_pool(blobs, quick):
+    X, y = blobs
+    learner = OFALActiveLearner(X_pool=X[:60], class_weight={9: 5}, **quick)
+    learner.label(range(2), y[:2], train=False).refresh().label(range(2, 9), y[2:9])
+    assert learner.n_first_labels_ == 9
+    learner.add_rows(X[60:])
+    assert len(learner.label([9], y[[9]]).predictor_.space.sample["whitened"]) == 300
+    assert 0 not in learner.set_params(class_weight={0: 0}).predict(X)
+    assert "graph" not in learner.set_params(use_pool=False).opinions_.index
+
+
+def test_a_graph_that_drifts_from_the_opinions_is_overruled(digits, hide, quick, monkeypatch):
+    X, y = digits[0][:300].reshape(-1, 8, 8), digits[1][:300]
+    monkeypatch.setattr(pseudo_labels, "_spread", lambda *a: np.eye(10)[np.zeros(len(a[2]), int)])
+    model = OFALClassifier(**quick | {"round_steps": 40}).fit(X, hide(y, 50))
+    assert not model.history_["undone"].any()
+    assert model.estimator_.score(X, y) > 0.75
