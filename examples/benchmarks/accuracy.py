@@ -5,7 +5,7 @@ python examples/benchmarks/accuracy.py --data DIR [--part images tables ablation
 
 import numpy as np
 import pandas as pd
-from datasets import IMAGE_SETS, draw_labels, load, skew
+from data_sets import IMAGE_SETS, draw_labels, load, skew
 from harness import mean_and_spread, parser, run_jobs
 from sklearn.base import clone
 from sklearn.decomposition import PCA
@@ -161,6 +161,8 @@ def main(argv=None):
     options = parser(__doc__, "accuracy")
     options.add_argument("--part", nargs="+", choices=PARTS, default=list(PARTS))
     options.add_argument("--first-seed", type=int, default=0, help="from 100, no test set is used")
+    options.add_argument("--methods", nargs="+", choices=[*METHODS, "peers"], help="only these")
+    options.add_argument("--tasks", nargs="+", choices=TASKS, help="only these")
     args = options.parse_args(argv)
     for part in args.part:
         jobs = [
@@ -169,6 +171,7 @@ def main(argv=None):
             for task in tasks
             for method in methods
             for seed in range(TASKS[task][3])
+            if method in (args.methods or [method]) and task in (args.tasks or [task])
             if not args.small or (task == "digits 50" and seed == 0)
         ]
         if jobs:

@@ -8,7 +8,7 @@ All start from the same 20 rows, then ask 5 at a time up to 100 labels, and 10 a
 
 import numpy as np
 from baal.active.heuristics import BALD
-from datasets import load
+from data_sets import load
 from harness import parser, run_jobs
 from modAL.uncertainty import margin_sampling
 from skactiveml.base import SkactivemlClassifier

@@ -6,7 +6,7 @@ network too, and with --network so have all the models that are audited or estim
 
 import numpy as np
 import pandas as pd
-from datasets import (
+from data_sets import (
     SMALL_IMAGES,
     TABLES,
     TEXTS,

@@ -2,12 +2,12 @@
 
 python examples/benchmarks/broad.py --data DIR [--part tables oracle gaussians texts ...]
 
-datasets.py has the splits and the numbers of labels. Seeds from 100 up were used for tuning.
+data_sets.py has the splits and the numbers of labels. Seeds from 100 up were used for tuning.
 """
 
 import numpy as np
 import pandas as pd
-from datasets import (
+from data_sets import (
     SMALL_IMAGES,
     TABLES,
     TEXTS,
@@ -174,6 +174,7 @@ def main(argv=None):
     options = parser(__doc__, "broad")
     options.add_argument("--part", nargs="+", choices=PARTS, default=list(PARTS))
     options.add_argument("--sets", nargs="+", help="only these data sets")
+    options.add_argument("--methods", nargs="+", help="only these")
     options.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     args = options.parse_args(argv)
     for part in args.part:
@@ -183,7 +184,7 @@ def main(argv=None):
             for method in methods
             for data in sets
             for seed in args.seeds
-            if args.sets is None or data in args.sets
+            if data in (args.sets or [data]) and method in (args.methods or [method])
         ]
         if jobs:
             print(f"\n{part}\n{summarise(run_jobs(measure, jobs, args))}")

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from datasets import draw_labels, load
+from data_sets import draw_labels, load
 from harness import mean_and_spread, parser, run_jobs
 
 from ofal_sklearn.cli.commands import ofal

@@ -71,7 +71,7 @@ def accuracy(features, y):
 
 def main():
     options = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    options.add_argument("--data", default="data", help="see datasets.py")
+    options.add_argument("--data", default="data", help="see data_sets.py")
     options.add_argument("--sets", nargs="+", default=["banking77", "agnews", "cifar10"])
     options.add_argument("--rows", type=int, default=5_000)
     options.add_argument("--device", default="auto")

@@ -13,7 +13,7 @@ from joblib import Parallel, delayed
 def parser(description, name):
     """The options that every benchmark has."""
     options = argparse.ArgumentParser(description=description.splitlines()[0])
-    options.add_argument("--data", default="data", help="see datasets.py")
+    options.add_argument("--data", default="data", help="see data_sets.py")
     options.add_argument("--out", type=Path, default=Path(f"results/{name}.jsonl"))
     options.add_argument("--jobs", type=int, default=-1, help="processes, of one thread each")
     options.add_argument("--small", action="store_true", help="a few seconds, to try the script")

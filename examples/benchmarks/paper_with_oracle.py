@@ -10,7 +10,7 @@ import copy
 
 import matplotlib.pyplot as plt
 import numpy as np
-from datasets import draw_labels, load
+from data_sets import draw_labels, load
 from harness import parser, run_jobs
 
 from ofal_sklearn import VAE, LearningCurve, OFALActiveLearner, OFALClassifier, plot, strategies

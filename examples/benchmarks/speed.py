@@ -19,7 +19,7 @@ from baal.active.heuristics import BALD
 from baal.bayesian.caching_utils import MCCachingModule
 from baal.bayesian.dropout import MCDropoutModule
 from baal.modelwrapper import ModelWrapper, TrainingArgs
-from datasets import draw_labels, load
+from data_sets import draw_labels, load
 from harness import parser
 from modAL.uncertainty import margin_sampling
 from sklearn.decomposition import PCA

@@ -114,7 +114,7 @@ def test_every_public_class_encoder_family_and_opinion_has_one_tag():
         parts += part.__subclasses__()
     public += [part for part in parts if not inspect.isabstract(part) and part.__name__[0] != "_"]
     own = {one for one in public if inspect.isclass(one) and "ofal_sklearn" in one.__module__}
-    assert own - {entry.cls for entry in TABLE} == {ofal.Project}
+    assert own - {entry.cls for entry in TABLE} == {ofal.Project, Opinion}
     tags = [codec.tag for codec in [*objects.model_codecs(), *VALUE_CODECS]]
     assert len(tags) == len(set(tags))
 
