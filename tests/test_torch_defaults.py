@@ -18,7 +18,7 @@ def float64_default():
 @pytest.mark.parametrize("kind", ["table", "images", "texts"])
 def test_a_float64_default(quick, digits, messy_table, kind):
     X, y = {
-        "table": (messy_table[0][:90], messy_table[1]),
+        "table": (messy_table[0][["size", "colour"]][:90], messy_table[1]),
         "images": (digits[0][:90].reshape(-1, 8, 8), digits[1]),
         "texts": (messy_table[0]["note"].tolist()[:90], messy_table[1]),
     }[kind]

@@ -276,7 +276,7 @@ def _invalid_cells(chunk: Rows) -> tuple[np.ndarray, ...]:
         frame, invalid = pd.DataFrame(chunk), np.zeros(chunk.shape, dtype=bool)
         is_float = np.array([dtype.kind == "f" for dtype in frame.dtypes])
         is_object = (frame.dtypes == np.dtype(object)).to_numpy(dtype=bool)
-        invalid[:, is_float] = np.isinf(frame.iloc[:, is_float].to_numpy(float, na_value=0))
+        invalid[:, is_float] = np.isinf(frame.iloc[:, is_float].astype(float).to_numpy())
         invalid[:, is_object] = frame.iloc[:, is_object].isin([np.inf, -np.inf])
     return np.nonzero(invalid) if invalid.any() else (np.empty(0),)
 
