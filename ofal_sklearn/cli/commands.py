@@ -155,7 +155,7 @@ def teach(
         opened.train()
     else:
         answers = todo or _split_pairs(pairs, set(opened.dataset.ids))
-        opened.teach(answers, encoding=encoding, origin="command")
+        opened.teach(answers, encoding=encoding, origin="command", allow_empty=False)
     if opened.audit_is_current and opened.audit and opened.audit.n_checked:
         log.info("By the checks so far, the model's accuracy is %s.", opened.audit.accuracy)
     _tell_where_it_stands(opened, project)

@@ -1,7 +1,7 @@
 """Tell the rows of a data set again after it was sorted, edited, extended or cut."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ def match_rows(old: pd.DataFrame, dataset: Dataset, follow_edits: bool = True) -
     new, found = rows_of(dataset), np.full(len(dataset), -1)
     is_present = old["position"].notna().to_numpy()
     old_ids, has_id_column = old["id"].tolist(), dataset.schema.id_column is not None
-    is_named = has_id_column and not _are_dealt_anew(old[is_present], new)
+    is_named = has_id_column and not _are_dealt_anew(old, new)
     if is_named or not (has_id_column or _counts_lines(dataset.ids)):
         both = [list(zip(one["id"], one["fingerprint"], strict=True)) for one in (old, new)]
         _pair(both[0], both[1], found)
@@ -44,7 +44,8 @@ def match_rows(old: pd.DataFrame, dataset: Dataset, follow_edits: bool = True) -
     # Format 1 kept no id for a row that had left.
     nameless = np.flatnonzero(~is_present & (old["id"] == ""))
     _pair(old["fingerprint"].iloc[nameless].tolist(), dataset.fingerprints, found, nameless)
-    if has_id_column and follow_edits:
+    # Where no row's content is known, the same ids are more likely those of other data.
+    if is_named and follow_edits and not set(old["fingerprint"]).isdisjoint(dataset.fingerprints):
         _pair(old_ids, dataset.ids, found)
     return found
 
@@ -68,18 +69,18 @@ def describe_changes(old: pd.DataFrame, dataset: Dataset) -> str:
 
 def _are_dealt_anew(old: pd.DataFrame, new: pd.DataFrame) -> bool:
     """Whether the ids are all new, or count the lines and have slipped along the rows."""
-    is_known = _is_in(new["id"], old["id"])
-    if not (is_known.any() and _counts_lines(new["id"].tolist())):
-        return not is_known.any()
-    pairs = (zip(one["id"], one["fingerprint"], strict=True) for one in (new, old))
-    has_slipped = _is_in(new["fingerprint"], old["fingerprint"]) & ~_is_in(*pairs)
+    if set(old["id"]).isdisjoint(new["id"]):
+        return True
+    if not _counts_lines(new["id"].tolist()):
+        return False
+    old = old[old["position"].notna()]
+    content = dict(zip(old["id"], old["fingerprint"], strict=True))
+    pairs = zip(new["id"], new["fingerprint"], strict=True)
+    edits_by_id = sum(content.get(name, one) != one for name, one in pairs)
+    had, has = Counter(old["fingerprint"]), Counter(new["fingerprint"])
+    edits_by_content = min((had - has).total(), (has - had).total())
     # Two rows that have changed places are an edit. A row that came or went moves all below it.
-    return (has_slipped & is_known).sum() > (2 if len(new) == len(old) else 0)
-
-
-def _is_in(values: Iterable[Any], among: Iterable[Any]) -> np.ndarray:
-    known = set(among)
-    return np.array([value in known for value in values], dtype=bool)
+    return edits_by_id > edits_by_content + (2 if len(new) == len(old) else 0)
 
 
 def _counts_lines(ids: Sequence[str]) -> bool:

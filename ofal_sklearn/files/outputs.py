@@ -11,8 +11,8 @@ CountUntaught = Callable[[Path], int]
 
 FORCE = "Choose another name, or replace it with --force (in Python, overwrite=True)."
 _OTHER_NAME = "Choose another name."
-# Projects, saved models, workbooks and Parquet files. No output of ours is meant to replace one.
-_NOT_TEXT = (b"SQLite format", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0")
+# Projects, saved models, workbooks, Parquet files and photos. No output is meant to replace one.
+_NOT_TEXT = (b"SQLite format", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0", b"\x89PNG", b"\xff\xd8")
 _HEADER_BYTES = 2**20
 
 

@@ -212,7 +212,7 @@ def _locate(path: Path, line: int, row_key: str, typed_id: str, rows: pd.DataFra
     number, checksum, id_checksum = match.groups() if match else ("0", "", "")
     key: int | None = int(number)
     if id_checksum is None:
-        key = _among_twins(rows[rows["fingerprint"] == checksum], int(number), typed_id)
+        key = _in_format_1(rows, checksum, int(number), typed_id)
     elif checksum != _checksum(number) or key not in rows.index:
         key = None
     if key is None:
@@ -235,9 +235,12 @@ def _locate(path: Path, line: int, row_key: str, typed_id: str, rows: pd.DataFra
     return key
 
 
-def _among_twins(twins: pd.DataFrame, number: int, typed_id: str) -> int | None:
+def _in_format_1(rows: pd.DataFrame, fingerprint: str, number: int, typed_id: str) -> int | None:
     """A line of format 1 names its row by content, id and position."""
+    twins = rows[rows["fingerprint"] == fingerprint]
     named = twins[twins["id"].map(_plain) == _plain(typed_id)]
+    if named.empty and rows["id"].get(number) == typed_id != str(number):
+        return number  # the row has been edited since
     if len(named) == 1 and typed_id != str(number):
         return named.index[0]
     if number in twins.index:

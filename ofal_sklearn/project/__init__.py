@@ -1,1 +1,1 @@
-"""A labelling job on disk: the user's files, their answers and the learner, kept in step."""
+"""A labelling job in one file. `Project` is built up in answers, model, intake and project."""

@@ -1,25 +1,21 @@
-"""The half of a project that takes answers in, and says where the job stands."""
+"""The part of a project that keeps its rows and their answers, and needs no model."""
 
 import logging
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ofal_sklearn.files.dataset import Dataset
+from ofal_sklearn.files.dataset import Dataset, Schema
 from ofal_sklearn.files.errors import DataFileError, counted, listed
+from ofal_sklearn.files.snapshot import from_snapshot
 from ofal_sklearn.files.spelling import CANNOT_TELL, name_classes, tidy
-from ofal_sklearn.files.todo import no_answers_in, read_answers
+from ofal_sklearn.files.todo import Answers, read_answers
 from ofal_sklearn.project.database import Database
-from ofal_sklearn.project.log import Entry
-from ofal_sklearn.project.model import Model, Results
-
-if TYPE_CHECKING:
-    from ofal_sklearn import Audit, OFALActiveLearner
+from ofal_sklearn.project.log import PASSED_OVER, Entry, Log
+from ofal_sklearn.project.source import Source
 
 logger = logging.getLogger("ofal_sklearn")
 
@@ -27,23 +23,18 @@ logger = logging.getLogger("ofal_sklearn")
 class Answering:
     def __init__(self, database: Database, verbose: bool = False) -> None:
         self.path, self.verbose, self._database = database.path, verbose, database
-        self._model = Model(database)
-        self._log, self._source = self._model.log, self._model.source
+        self._log, self._source = Log(database), Source(database)
 
     @property
     def dataset(self) -> Dataset:
         """The data as it was read. An error if it has changed since."""
-        return self._source.dataset()
-
-    @property
-    def features(self) -> Any:
-        """The learner's pool: the data's rows, or their embeddings."""
-        return self._source.features()
+        source = self._source
+        return source.check() or from_snapshot(self._database.get("dataset"), source.find())
 
     @property
     def generation(self) -> int:
         """Changes whenever the pool does, after which a position may mean another row."""
-        return self._model.generation
+        return self._database.fact("pool version")
 
     @property
     def last_entry(self) -> int:
@@ -58,12 +49,13 @@ class Answering:
     @property
     def labels(self) -> dict[int, str | None]:
         """From each answered row to its class, or to None for "cannot tell"."""
-        return self._model.labels()
+        latest = self._latest().items()
+        return {row: None if one.label == CANNOT_TELL else one.label for row, one in latest}
 
     @property
     def origins(self) -> dict[int, str]:
         """From each answered row to where its answer came from."""
-        return {row: entry.origin for row, entry in self._model.latest().items()}
+        return {row: entry.origin for row, entry in self._latest().items()}
 
     @property
     def answers(self) -> pd.DataFrame:
@@ -71,54 +63,6 @@ class Answering:
         labels = pd.Series(self.labels, dtype=object)
         ids = self._source.rows["id"].to_numpy()[list(labels.index)]
         return pd.DataFrame({"id": ids, "label": labels}, dtype=object)
-
-    @property
-    def learner(self) -> "OFALActiveLearner":
-        """The stored learner, told of every answer. Getting it trains nothing."""
-        return self._model.learner()
-
-    @property
-    def is_due(self) -> bool:
-        """Whether the log is ahead of the model. Answers to checks do not count."""
-        return self._model.is_due
-
-    @property
-    def results(self) -> Results | None:
-        """The ``proba``, ``classes``, ``queue`` and ``facts`` that the last training stored."""
-        return self._model.results()
-
-    @property
-    def audit(self) -> "Audit | None":
-        """The audit that ``query(check=True)`` began, with the answers so far."""
-        return self._model.audit()
-
-    @property
-    def audit_is_current(self) -> bool:
-        """Whether there is an audit, and the model has not been trained since it began."""
-        audit = self._database.fact("audit")
-        return audit is not None and audit["entry"] == self._database.fact("trained")
-
-    def teach(self, answers: Any, *, encoding: str | None = None, origin: str = "python") -> int:
-        """Store answers, then retrain. Gives the number that were new or changed.
-
-        ``answers`` is a to-do file, whole or half filled, or a mapping as for :meth:`answer`. No
-        line of a file is taught twice. ``encoding`` is the file's, if it is not detected.
-        """
-        self._source.check(remember=True)
-        is_file = isinstance(answers, str | os.PathLike)
-        batch = (
-            self._teach_file(Path(answers), encoding) if is_file else self.answer(answers, origin)
-        )
-        new = [
-            one for one in self._log.read().entries if one.batch == batch and one.old != one.label
-        ]
-        if added := [one.label for one in new if not one.key]:
-            logger.info("New classes: %s.", listed(added))
-        self._list_changes(one for one in new if one.old)
-        n_new = sum(one.key is not None for one in new)
-        logger.info("Stored %s.", counted(n_new, "new answer"))
-        self.train()
-        return n_new
 
     def answer(
         self, answers: Mapping[Any, Any], origin: str = "python", generation: int | None = None
@@ -129,9 +73,10 @@ class Answering:
         tell". They are refused unless the project is still in the given :attr:`generation`.
         """
         with self._database.transaction(write=True):
-            self._model.require_generation(generation)
+            self._require_generation(generation)
             keys = [self._source.key_of(row) for row, _ in answers.items()]
-            names = self._respell(name for _, name in answers.items())
+            typed = ["" if pd.isna(name) else str(name) for _, name in answers.items()]
+            names = name_classes(typed, self.classes, None, self._source.schema.keep_case)[0]
             labels = {key: name or CANNOT_TELL for key, name in zip(keys, names, strict=True)}
             entries = [self._log.change(key, label, origin) for key, label in labels.items()]
             return self._append(one for one in entries if one.old != one.label)
@@ -159,24 +104,22 @@ class Answering:
         table["id"] = table["key"].map(self._source.rows["id"])
         return table[["batch", "time", "id", "old", "label", "origin", "file", "undoes"]]
 
-    def train(self) -> None:
-        """Do any training that is due. Others can store answers meanwhile."""
-        if self.is_due:
-            self._model.train(self.dataset, self.verbose)
+    def _latest(self) -> dict[int, Entry]:
+        """The entry of each answered row that is in the data, by position."""
+        with self._database.transaction():
+            entries = self._log.read().latest
+            rows = self._source.positions_of(entries)
+            return {rows[key]: entry for key, entry in entries.items() if key in rows}
 
-    def check(self, n: int, go_on: bool = False) -> np.ndarray:
-        """``n`` rows for the audit, which begins anew after training unless told to ``go_on``."""
-        return self._model.check(n, self._trained(), go_on)
+    def _require_generation(self, generation: int | None) -> None:
+        if generation not in (None, self.generation):
+            problem = "another command has changed its data meanwhile"
+            raise DataFileError(self.path, problem, "Run this one again.")
 
-    def _trained(self) -> Results:
-        if (results := self.results) is None or results.proba is None:
-            problem = "there is no model yet, which takes labels of two classes"
-            raise DataFileError(self.path, problem, "Use query and teach first.")
-        return results
-
-    def _respell(self, typed: Iterable[Any]) -> np.ndarray:
-        cells = ["" if pd.isna(name) else str(name) for name in typed]
-        return name_classes(cells, self.classes, None, self._source.schema.keep_case)[0]
+    def _like(self) -> Schema:
+        """The schema with every class, so that later files are brought to their spelling."""
+        schema = self._source.schema
+        return replace(schema, classes=sorted({*schema.classes, *self._log.read().spellings}))
 
     def _append(self, entries: Iterable[Entry]) -> int | None:
         drawn = set((self._database.fact("audit") or {}).get("keys", []))
@@ -187,35 +130,34 @@ class Answering:
             for one in entries
         )
 
-    def _read_todo(self, path: Path, encoding: str | None = None) -> Any:
-        like = replace(self._source.schema, classes=self._log.read().spellings)
-        return read_answers(path, self._database.fact("id"), self._source.rows, like, encoding)
+    def _read_todo(self, path: Path, encoding: str | None = None) -> Answers:
+        project_id = self._database.fact("id")
+        return read_answers(path, project_id, self._source.rows, self._like(), encoding)
 
     def _count_untaught(self, path: Path) -> int:
-        entries = self._log.untaught(self._read_todo(path).lines, str(path.resolve()))
-        return sum(one.old != one.label for one in entries)
+        entries = self._log.untaught(self._read_todo(path).lines, str(path.resolve()), redo=False)
+        return sum(one.old != one.label or one.origin == PASSED_OVER for one in entries)
 
-    def _teach_file(self, path: Path, encoding: str | None) -> int | None:
-        read = self._read_todo(path := path.expanduser(), encoding)
-        if not read.lines:
-            raise no_answers_in(path)
+    def _answer_from(self, path: Path, read: Answers) -> int | None:
+        log, rows = self._log, self._source.rows
         with self._database.transaction(write=True):
-            entries = self._log.read().untaught(read.lines, str(path.resolve()))
-            batch = self._append(entries)
+            batch = self._append(entries := log.read().untaught(read.lines, str(path.resolve())))
         for note in read.notes:
             logger.info("%s", note)
-        rows, log = self._source.rows, self._log.read()
-        if old := [
-            key for key, line in read.lines.items() if log.name_now(line[0]) != log.label_of(key)
-        ]:
+        log.read()
+        said = {key: log.name_now(label) for key, (label, _) in read.lines.items()}
+        if old := [key for key, label in said.items() if label != log.label_of(key)]:
             logger.warning(
-                "Taught before and corrected since, so passed over: %s. To change such a row, use "
+                "Passed over, so as not to revert a correction: %s. To change such a row, use "
                 "teach --set ID=LABEL.",
                 listed(rows["id"][old]),
             )
-        if n_gone := rows["position"][[one.key for one in entries]].isna().sum():
-            logger.warning("Set aside until the row returns: %s.", counted(n_gone, "answer"))
+        self._warn_of_rows_gone([one.key for one in entries])
         return batch
+
+    def _warn_of_rows_gone(self, keys: list[Any]) -> None:
+        if n_gone := len(keys) - len(self._source.positions_of(keys)):
+            logger.warning("Set aside until the row returns: %s.", counted(n_gone, "answer"))
 
     def _list_changes(self, entries: Iterable[Entry]) -> None:
         for key, old, label, *_ in (one for one in entries if one.key):

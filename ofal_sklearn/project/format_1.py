@@ -16,7 +16,7 @@ from ofal_sklearn.files.snapshot import stamp_of
 from ofal_sklearn.files.spelling import CANNOT_TELL
 from ofal_sklearn.project.database import Database, is_database, pack
 from ofal_sklearn.project.log import Entry
-from ofal_sklearn.project.model import Model, Results
+from ofal_sklearn.project.model import Modelling, Results
 
 
 class ConvertedDatabase(Database):
@@ -45,8 +45,8 @@ class ConvertedDatabase(Database):
 
 
 def _convert(old: Any, database: Database) -> None:
-    model = Model(database)
-    log, source = model.log, model.source
+    model = Modelling(database)
+    log, source = model._log, model._source
     n_rows, gone = len(old.ids), list(old.set_aside)
     rows = pd.DataFrame(
         {
@@ -76,7 +76,7 @@ def _convert(old: Any, database: Database) -> None:
         [*(Entry(None, None, one, "data") for one in old.schema["classes"]), *entries]
     )
     log.read().append(taught)
-    model.start_over(
+    model._start_over(
         settings=pack(old.settings),
         embedder=pack(old.embedder),
         features=pack(pool),
@@ -86,4 +86,4 @@ def _convert(old: Any, database: Database) -> None:
     begun = None if old.owed == "fit" else [model.generation, len(log.read().entries)]
     database.set_facts(id=old.id, begun=begun, setup=repr((old.settings, old.embedder)))
     if old.owed == "nothing":
-        model.train(None, verbose=False)  # nothing is due, so this only stores the results
+        model._train(model.generation, None)  # nothing is due, so this only stores the results

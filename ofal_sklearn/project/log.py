@@ -8,6 +8,8 @@ from ofal_sklearn.files.errors import DataFileError, listed
 from ofal_sklearn.files.spelling import CANNOT_TELL
 from ofal_sklearn.project.database import Database
 
+PASSED_OVER = "passed over"  # the origin of a line that was noted, and changed nothing
+
 
 class Entry(NamedTuple):
     """The row ``key`` went from ``old`` to ``label``. None is no answer, and "?" cannot tell.
@@ -94,27 +96,41 @@ class Log:
             connection.executemany(f"INSERT INTO log VALUES (NULL{', ?' * 9})", values)
         return batch
 
-    def untaught(self, lines: Mapping[int, tuple[str, str]], file: str) -> list[Entry]:
+    def untaught(
+        self, lines: Mapping[int, tuple[str, str]], file: str, redo: bool = True
+    ) -> list[Entry]:
         """The entries for those lines, each a row's label and query, that were never taught.
 
         An old line would revert a later correction. But where this very file said something else
-        when it was last taught, the user has typed the earlier label again.
+        when it was last taught, the user has typed the earlier label again. With ``redo``, a line
+        that was undone is new again, unless its row has been answered since.
         """
-        taught, last_here = set(), {}
-        # Format 1 kept no record of lines: its files count as taught for the rows it had answered.
-        converted = {entry.key for entry in self.entries if entry.origin == "format 1"}
-        for entry in self.entries:
-            if entry.query is not None and entry.batch not in self.undone:
-                taught.add((entry.key, self.name_now(entry.label), entry.query))
-                if entry.file == file:
-                    last_here[entry.key, entry.query] = self.name_now(entry.label)
-        said = [(key, self.name_now(label), query) for key, (label, query) in lines.items()]
-        return [
-            self.change(key, label, "file", file, query)
-            for key, label, query in said
-            if (key, label, query) not in taught or last_here.get((key, query), label) != label
-            if query or key not in converted
-        ]
+        changes = self._standing_changes()
+        answered_at = {one.key: one.number for one in changes}
+        wiped_at = {one.key: one.number for one in changes if one.label is None}  # as by --force
+        taught, last_here, first_query = set(), {}, dict[Any, str | None]()
+        for one in (one for one in self.entries if one.number > wiped_at.get(one.key, 0)):
+            first_query.setdefault(one.key, one.query)
+            is_undone = one.batch in self.undone and one.number > answered_at.get(one.key, 0)
+            if one.query is not None and not (redo and is_undone):
+                taught.add((one.key, self.name_now(one.label), one.query))
+                if one.file == file:
+                    last_here[one.key, one.query] = self.name_now(one.label)
+        entries = []
+        for key, (typed, query) in lines.items():
+            label, earlier = self.name_now(typed), last_here.get((key, query))
+            if earlier == label or (earlier is None and (key, label, query) in taught):
+                continue
+            entry = self.change(key, label, "file", file, query)
+            # Format 1 had no queries and no log, so its line may be older than the row's answer.
+            if (
+                not (query or earlier)
+                and first_query.get(key) != ""
+                and entry.old not in (None, label)
+            ):
+                entry = entry._replace(old=label, origin=PASSED_OVER)
+            entries.append(entry)
+        return entries
 
     def renaming(self, old: str, new: str) -> list[Entry]:
         if old not in self.classes:
@@ -124,13 +140,14 @@ class Log:
 
     def undoing(self, batch: int | None) -> list[Entry]:
         """The entries that take back a batch, by default the last. Later answers stay."""
-        changes = [
+        changes = self._standing_changes()
+        # What the project began with, or had when it was converted, is no batch of the user's.
+        own = (
             one
-            for one in self.entries
-            if one.old != one.label and not (one.undoes or one.batch in self.undone)
-        ]
-        if batch is None:
-            batch = max((one.batch for one in changes if one.origin != "data"), default=None)
+            for one in changes
+            if one.origin != "format 1" and (one.batch, one.origin) != (1, "data")
+        )
+        batch = batch or max((one.batch for one in own), default=None)
         changes = [one for one in changes if one.batch == batch]
         if not changes:
             raise DataFileError(self._database.path, "there is nothing to undo", "See its history.")
@@ -140,6 +157,10 @@ class Log:
             now = self.label_of(one.key) if one.key else label
             entries.append(Entry(one.key, now, old if now == label else now, "undo", undoes=batch))
         return entries
+
+    def _standing_changes(self) -> list[Entry]:
+        standing = (one for one in self.entries if not (one.undoes or one.batch in self.undone))
+        return [one for one in standing if one.old != one.label]
 
     def _apply(self, entry: Entry) -> None:
         self.undone.add(entry.undoes)
@@ -156,11 +177,10 @@ class Log:
     def _list_classes(self) -> None:
         names: list[str | None] = []
         self.renames = []
-        for entry in self.entries:
-            if entry.key is None and not (entry.undoes or entry.batch in self.undone):
-                place = names.index(entry.old) if entry.old in names else len(names)
-                is_new = entry.label is not None and entry.label not in names
-                names[place : place + 1] = [entry.label] * is_new
-                self.renames += [entry] * (entry.origin == "rename")
+        for entry in (one for one in self._standing_changes() if one.key is None):
+            place = names.index(entry.old) if entry.old in names else len(names)
+            is_new = entry.label is not None and entry.label not in names
+            names[place : place + 1] = [entry.label] * is_new
+            self.renames += [entry] * (entry.origin == "rename")
         names += [entry.label for entry in self.latest.values()]
         self.classes = [name for name in dict.fromkeys(names) if name and name != CANNOT_TELL]

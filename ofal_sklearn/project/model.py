@@ -1,7 +1,8 @@
-"""A project's model, the log entry that it was trained up to, and what is stored beside it."""
+"""The part of a project that keeps its model, and the log entry that it was trained up to."""
 
 import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,10 +11,9 @@ import ofal_sklearn
 from ofal_sklearn.data.checks import check_count
 from ofal_sklearn.files.dataset import Dataset
 from ofal_sklearn.files.errors import DataFileError
-from ofal_sklearn.files.spelling import CANNOT_TELL
-from ofal_sklearn.project.database import Database, pack
-from ofal_sklearn.project.log import Entry, Log
-from ofal_sklearn.project.source import Source
+from ofal_sklearn.files.snapshot import from_snapshot
+from ofal_sklearn.project.answers import Answering
+from ofal_sklearn.project.database import pack
 
 if TYPE_CHECKING:
     from ofal_sklearn import Audit, OFALActiveLearner
@@ -36,145 +36,157 @@ class Results:
     facts: dict[str, Any]
 
 
-class Model:
+def features_of(dataset: Dataset, embedder: Any = None, verbose: bool = False) -> Any:
+    """The rows as the learner takes them."""
+    X, types = dataset.X, dataset.schema.columns
+    if dataset.schema.kind == "table":
+        # As plain text, codes such as 10115 would be taken for amounts.
+        X = X.astype({name: "category" for name in types if types[name] == "text"})
+    return X if embedder is None else copy.copy(embedder).set_params(verbose=verbose).transform(X)
+
+
+class Modelling(Answering):
     """A generation is one pool with one set of settings. A model and an audit belong to one."""
 
-    def __init__(self, database: Database) -> None:
-        self.database, self.log, self.source = database, Log(database), Source(database)
+    @property
+    def features(self) -> Any:
+        """The learner's pool: the data's rows, or their embeddings."""
+
+        def read() -> Any:
+            if (stored := self._database.get("features")) is not None:
+                return stored
+            return features_of(from_snapshot(self._database.get("dataset"), Path()))
+
+        return self._database.cached("pool", read)
 
     @property
-    def generation(self) -> int:
-        return self.database.fact("pool version")
-
-    @property
-    def is_due(self) -> bool:
-        entry = self.database.fact("trained")
-        return entry is None or entry < self.log.read().last_to_train_on
-
-    def start_over(self, **packed: tuple[Any, bytes]) -> None:
-        self.database.put(**dict.fromkeys(["model", "results", "audit"], pack(None)) | packed)
-        self.database.set_facts(trained=None, audit=None)
-        self.database.renew("pool")
-        self.database.renew("model")
-
-    def require_generation(self, generation: int | None) -> None:
-        if generation not in (None, self.generation):
-            problem = "another command has changed its data meanwhile"
-            raise DataFileError(self.database.path, problem, "Run this one again.")
-
-    def latest(self) -> dict[int, Entry]:
-        """The entry of each answered row that is in the data, by position."""
-        with self.database.transaction():
-            entries = self.log.read().latest
-            rows = self.source.positions_of(entries)
-            return {rows[key]: entry for key, entry in entries.items() if key in rows}
-
-    def labels(self) -> dict[int, str | None]:
-        latest = self.latest().items()
-        return {row: None if one.label == CANNOT_TELL else one.label for row, one in latest}
-
     def learner(self) -> "OFALActiveLearner":
-        """The stored learner, or a new one, told of every answer since."""
+        """The stored learner, told of every answer. Getting it trains nothing."""
 
         def load() -> "OFALActiveLearner":
-            pool = self.source.features()
-            return self.database.load("model", X_pool=pool) or ofal_sklearn.OFALActiveLearner(
-                X_pool=pool, **self.database.get("settings")
-            )
+            pool, settings = self.features, self._database.get("settings")
+            stored = self._database.load("model", X_pool=pool)
+            return stored or ofal_sklearn.OFALActiveLearner(X_pool=pool, **settings)
 
-        learner = self.database.cached("model", load)
-        known, labels = learner.answers_, self.labels()
+        learner = self._database.cached("model", load)
+        known, labels = learner.answers_, self.labels
         if withdrawn := [row for row in known if row not in labels]:
             learner.forget(withdrawn)
         if new := {row: name for row, name in labels.items() if known.get(row, "") != name}:
             learner.label(list(new), list(new.values()), train=False)
         return learner
 
+    @property
+    def is_due(self) -> bool:
+        """Whether the log is ahead of the model. Answers to checks do not count."""
+        entry = self._database.fact("trained")
+        return entry is None or entry < self._log.read().last_to_train_on
+
+    @property
     def results(self) -> Results | None:
-        if (stored := self.database.get("results")) is None:
+        """The ``proba``, ``classes``, ``queue`` and ``facts`` that the last training stored."""
+        if (stored := self._database.get("results")) is None:
             return None
-        names = [self.log.read().name_now(name, stored["entry"]) for name in stored["classes"]]
+        names = [self._log.read().name_now(name, stored["entry"]) for name in stored["classes"]]
         return Results(**stored | {"classes": names})
 
-    def train(self, dataset: Dataset | None, verbose: bool) -> None:
+    @property
+    def audit(self) -> "Audit | None":
+        """The audit that ``query(check=True)`` began, with the answers so far."""
+        if (state := self._database.get("audit")) is None:
+            return None
+        audit, labels = ofal_sklearn.Audit.from_state(state), self.labels
+        audit.forget(audit.answers.index.to_numpy())
+        since = self._database.fact("audit")["saved"]
+        audit = audit.renamed({name: self._log.name_now(name, since) for name in audit.classes})
+        if rows := [row for row in audit.asked.tolist() if row in labels]:
+            audit.tell(rows, [labels[row] for row in rows])
+        return audit
+
+    @property
+    def audit_is_current(self) -> bool:
+        """Whether there is an audit, and the model has not been trained since it began."""
+        audit = self._database.fact("audit")
+        return audit is not None and audit["entry"] == self._database.fact("trained")
+
+    def train(self) -> None:
+        """Do any training that is due. Others can store answers meanwhile."""
+        if self.is_due:
+            self._train(self.generation, self.dataset)
+
+    def check(self, n: int) -> np.ndarray:
+        """``n`` rows for the audit, which begins anew after training."""
+        with self._database.transaction(write=True):
+            results = self._trained()
+            free = np.delete(np.arange(len(results.proba)), list(self.labels))
+            if not len(free):
+                raise ValueError("Every row has an answer, so there is none left to check.")
+            if (audit := self.audit) is None or not self.audit_is_current:
+                audit = ofal_sklearn.Audit.from_proba(
+                    results.proba, results.classes, rows=free, random_state=results.entry
+                )
+            if len(rows := audit.pending[:n]) < n:
+                rows = np.concatenate([rows, audit.ask(n - len(rows))])
+                keys = list(map(self._source.key_of, audit.asked))
+                self._database.put(audit=pack(audit.get_state()))
+                self._database.set_facts(
+                    audit={"entry": results.entry, "saved": self.last_entry, "keys": keys}
+                )
+        return rows
+
+    def _trained(self) -> Results:
+        if (results := self.results) is None or results.proba is None:
+            problem = "there is no model yet, which takes labels of two classes"
+            raise DataFileError(self.path, problem, "Use query and teach first.")
+        return results
+
+    def _start_over(self, **packed: tuple[Any, bytes]) -> None:
+        self._database.put(**dict.fromkeys(["model", "results", "audit"], pack(None)) | packed)
+        self._database.set_facts(trained=None, audit=None)
+        self._database.renew("pool")
+        self._database.renew("model")
+
+    def _train(self, generation: int, dataset: Dataset | None) -> None:
         """Train without holding the file, and store the model unless a later one is there."""
         from ofal_sklearn.pages.report_facts import gather
 
-        generation, entry, earlier = self.generation, len(self.log.read().entries), self.results()
-        learner = copy.copy(self.learner())
-        learner.verbose = verbose
+        database, entry, earlier = self._database, self.last_entry, self.results
+        learner = copy.copy(self.learner)
+        learner.verbose = self.verbose
 
         def store(results: Results | None = None) -> None:
             packed = {"model": pack(copy.copy(learner), X_pool=learner.X_pool)}
             packed["results"] = pack(results and vars(results))
-            with self.database.transaction(write=True):
-                self.require_generation(generation)
-                stored = self.database.fact("trained")
+            with database.transaction(write=True):
+                self._require_generation(generation)
+                stored = database.fact("trained")
                 if stored is None or (results and stored < entry):
-                    self.database.put(**packed)
-                    self.database.set_facts(trained=results and entry, begun=[generation, entry])
+                    database.put(**packed)
+                    database.set_facts(trained=results and entry, begun=[generation, entry])
 
-        is_first, names = self.database.fact("trained") is None, set(learner.answers_.values())
-        is_resumed = self.database.fact("begun") == [generation, entry]
+        is_first, names = database.fact("trained") is None, set(learner.answers_.values())
+        is_resumed = database.fact("begun") == [generation, entry]
         if is_first and not is_resumed and len(names - {None}) > 1:
             learner.improve(after_round=store)
         else:
             learner.update(after_round=store if is_first else None)
         proba = learner.predict_proba(learner.X_pool).astype("f4") if learner.is_trained else None
+        classes = learner.classes_.tolist() if learner.is_trained else []
         facts = gather(learner, earlier, proba=proba, dataset=dataset)
-        results = Results(entry, [], proba, self._queue(learner), facts)
-        store(
-            replace(results, classes=learner.classes_.tolist()) if learner.is_trained else results
-        )
+        store(Results(entry, classes, proba, self._queue(learner), facts))
 
-    def query(self, n: int) -> np.ndarray:
+    def _queue(self, learner: "OFALActiveLearner") -> np.ndarray:
+        if "query_strategy" in self._database.get("settings") or not len(learner.unanswered_):
+            return np.array([], int)
+        length = QUEUE_LENGTH if learner.is_trained else DEFAULT_BATCH
+        return learner.query(n_instances=min(length, len(learner.unanswered_)))[0]
+
+    def _rows_to_ask(self, n: int) -> np.ndarray:
         check_count("n", n)
-        results, labels = self.results(), self.labels()
+        results, labels = self.results, self.labels
         if results:
             queue = results.queue[~np.isin(results.queue, list(labels))]
             # With a model the default strategy is greedy, so the start of its queue is a batch.
             if len(queue) == n or (len(queue) > n and results.proba is not None):
                 return queue[:n]
-        return self.learner().query(n_instances=n)[0]
-
-    def audit(self) -> "Audit | None":
-        """The saved audit, told what the log says now about the rows that it drew."""
-        if (state := self.database.get("audit")) is None:
-            return None
-        audit, labels = ofal_sklearn.Audit.from_state(state), self.labels()
-        audit.forget(audit.answers.index.to_numpy())
-        since = self.database.fact("audit")["saved"]
-        audit = audit.renamed({name: self.log.name_now(name, since) for name in audit.classes})
-        if rows := [row for row in audit.asked.tolist() if row in labels]:
-            audit.tell(rows, [labels[row] for row in rows])
-        return audit
-
-    def check(self, n: int, results: Results, go_on: bool) -> np.ndarray:
-        with self.database.transaction(write=True):
-            audit, facts = self.audit(), self.database.fact("audit")
-            if audit is None or not (go_on or facts["entry"] == results.entry):
-                free = np.delete(np.arange(len(results.proba)), list(self.labels()))
-                facts = {"entry": results.entry}
-                audit = ofal_sklearn.Audit.from_proba(
-                    results.proba, results.classes, rows=free, random_state=results.entry
-                )
-            if len(self.labels()) == len(audit.labels):
-                raise ValueError("Every row has an answer, so there is none left to check.")
-            rows = audit.pending[:n]
-            if len(rows) < n:
-                rows = np.concatenate([rows, audit.ask(n - len(rows))])
-                self.database.put(audit=pack(audit.get_state()))
-                self.database.set_facts(
-                    audit=facts
-                    | {
-                        "saved": len(self.log.entries),
-                        "keys": list(map(self.source.key_of, audit.asked)),
-                    }
-                )
-        return rows
-
-    def _queue(self, learner: "OFALActiveLearner") -> np.ndarray:
-        if "query_strategy" in self.database.get("settings") or not len(learner.unanswered_):
-            return np.array([], int)
-        length = QUEUE_LENGTH if learner.is_trained else DEFAULT_BATCH
-        return learner.query(n_instances=min(length, len(learner.unanswered_)))[0]
+        return self.learner.query(n_instances=n)[0]

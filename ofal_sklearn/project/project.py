@@ -3,122 +3,32 @@
 import logging
 import os
 import zlib
-from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
-from typing import Any, TextIO, TypeAlias
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 
-import ofal_sklearn
-from ofal_sklearn.files.errors import DataFileError
-from ofal_sklearn.files.outputs import FORCE, check_output, check_todo_output, refuse_needed
-from ofal_sklearn.files.predictions import (
-    answered_rows,
-    by_class,
-    prediction_table,
-    refuse_amounts,
-    scored,
-)
-from ofal_sklearn.files.snapshot import read_stamped
+from ofal_sklearn.files.dataset import Dataset
+from ofal_sklearn.files.errors import DataFileError, counted, listed
+from ofal_sklearn.files.outputs import check_output, check_todo_output, refuse_needed
+from ofal_sklearn.files.predictions import answered_rows, by_class, prediction_table, scored
+from ofal_sklearn.files.snapshot import read_and_tell
 from ofal_sklearn.files.spreadsheet_csv import write_csv
-from ofal_sklearn.files.todo import todo_table
-from ofal_sklearn.project import intake
-from ofal_sklearn.project.answers import Answering
-from ofal_sklearn.project.database import Database, is_database
-from ofal_sklearn.project.source import features_of
-from ofal_sklearn.storage import is_project, read_format_1_project
-
-PathLike: TypeAlias = str | os.PathLike[str]
-logger = logging.getLogger("ofal_sklearn")
+from ofal_sklearn.files.todo import no_answers_in, todo_table
+from ofal_sklearn.project.answers import logger
+from ofal_sklearn.project.intake import Intake, PathLike
+from ofal_sklearn.project.model import features_of
+from ofal_sklearn.storage import is_project
 
 
-class Project(Answering):
+class Project(Intake):
     """A labelling job in one file. Begin with :meth:`fit`, and come back with :meth:`open`.
 
     Any number of threads and processes may share the file, and every method has stored its changes
     when it returns. What it read and did goes to the logger ``"ofal_sklearn"``. A row is named by
     its position in the data. ``verbose`` shows progress bars.
     """
-
-    @classmethod
-    def fit(
-        cls,
-        data: PathLike,
-        path: PathLike,
-        label: str | None = None,
-        *,
-        settings: Mapping[str, Any] | None = None,
-        embedder: Any = None,
-        overwrite: bool = False,
-        train: bool = True,
-        verbose: bool = False,
-        **read_options: Any,
-    ) -> "Project":
-        """Read partly labelled data, and train on it. If interrupted, the same call goes on.
-
-        Parameters
-        ----------
-        data : path
-            A table, a folder of images or texts, or an ``.npz`` file. It may have no label yet.
-        path : path
-            The project file.
-        label : str, optional
-            The column of labels. By default one called label, class or target.
-        settings : dict, optional
-            Arguments of :class:`OFALActiveLearner`. ``random_state`` is 0 unless given.
-        embedder : ImageEmbedder or TextEmbedder, optional
-            Or a function that chooses one, given the data set. Photos get the default one.
-        overwrite : bool, default=False
-            Start anew even if ``path`` holds answers that are not in ``data``, or is no project.
-        train : bool, default=True
-            False leaves the training to the first call that needs a model.
-        verbose : bool, default=False
-        **read_options
-            The options of ``ofal fit`` for reading data, such as ``id_column`` and ``ignore``.
-        """
-        path, settings = Path(path).expanduser().absolute(), {"random_state": 0, **(settings or {})}
-        if not path.resolve().parent.is_dir():
-            raise DataFileError(path, "its folder does not exist", "Create it, or choose another.")
-        dataset, facts = read_stamped(data, {"label": label, **read_options})
-        refuse_needed(path, dataset.path)
-        refuse_amounts(dataset)
-        embedder = embedder(dataset) if callable(embedder) else embedder
-        if embedder is None and dataset.schema.kind == "images":
-            embedder = ofal_sklearn.ImageEmbedder()
-        if embedder is not None and not (
-            dataset.schema.free_text or getattr(dataset.X, "ndim", 0) != 2
-        ):
-            raise DataFileError(data, "it holds no images or text to embed", "Leave that out.")
-        if train:
-            ofal_sklearn.OFALActiveLearner(**settings)  # a bad setting must not cost the old model
-        prepared = cache(lambda: intake.prepare(dataset, settings, embedder, verbose))
-        if not (path.exists() and path.stat().st_size):
-            prepared()  # first, so that an interruption leaves no empty project
-            Database.create(path)
-        try:
-            project = cls(_database_at(path, {}), verbose)
-            project._log.read()
-        except DataFileError as error:
-            if not overwrite:
-                raise DataFileError(path, error.problem, FORCE) from error
-            Database.create(path)
-            project = cls(Database(path, {}), verbose)
-        intake.begin(
-            project._model, dataset, facts, repr((settings, embedder)), prepared, overwrite
-        )
-        if train:
-            project.train()
-        return project
-
-    @classmethod
-    def open(cls, path: PathLike, *, verbose: bool = False, **code: Any) -> "Project":
-        """Open a project file. ``code`` is as for :func:`load`."""
-        project = cls(_database_at(Path(path).expanduser().absolute(), code), verbose)
-        if project.generation is None:
-            raise DataFileError(path, "its fit stopped before it stored anything", "Fit it again.")
-        return project
 
     def query(
         self,
@@ -136,22 +46,52 @@ class Project(Answering):
         """
         from ofal_sklearn.pages.labelling_page import write_labelling_page
 
-        dataset, project_id, out = self.dataset, self._database.fact("id"), self._destination(out)
-        if isinstance(out, Path):
-            check_todo_output(out, self._count_untaught, overwrite)
+        generation, dataset, out = self.generation, self.dataset, self._destination(out)
         self.train()
-        rows = self.check(n) if check else self._model.query(n)
+        if isinstance(out, Path):  # only now, since the file may have been saved during training
+            check_todo_output(out, self._count_untaught, overwrite)
+        rows = self.check(n) if check else self._rows_to_ask(n)
         query = zlib.crc32(os.fsencode(f"{self.last_entry} {isinstance(out, Path) and out.name}"))
         with self._database.transaction():
-            todo = todo_table(
-                dataset, rows, project_id, map(self._source.key_of, rows), f"{query:x}"
-            )
+            self._require_generation(generation)
+            project_id, keys = self._database.fact("id"), map(self._source.key_of, rows)
+            todo = todo_table(dataset, rows, project_id, keys, f"{query:x}")
         if out is not None:
             write_csv(todo, out)
         if isinstance(out, Path):
             page = out.with_suffix(".html")
             write_labelling_page(page, dataset, todo, project_id, self.classes, csv_name=out.name)
         return todo
+
+    def teach(
+        self,
+        answers: Any,
+        *,
+        encoding: str | None = None,
+        origin: str = "python",
+        allow_empty: bool = True,
+    ) -> int:
+        """Store answers, then retrain. Gives the number that were new or changed.
+
+        ``answers`` is a to-do file, whole or half filled, or a mapping as for :meth:`answer`. No
+        line of a file is taught twice. ``encoding`` is the file's, if it is not detected. A file
+        with no label gives a warning, or without ``allow_empty`` an error.
+        """
+        path = Path(answers).expanduser() if isinstance(answers, str | os.PathLike) else None
+        if path and not (read := self._read_todo(path, encoding)).lines:
+            if not allow_empty:
+                raise no_answers_in(path)
+            logger.warning("%s", no_answers_in(path))
+        self._source.check(remember=True)
+        batch = self._answer_from(path, read) if path else self.answer(answers, origin)
+        entries = self._log.read().entries
+        new = [one for one in entries if one.batch == batch and one.old != one.label]
+        if added := [one.label for one in new if not one.key]:
+            logger.info("New classes: %s.", listed(added))
+        self._list_changes(one for one in new if one.old)
+        logger.info("Stored %s.", counted(len(new) - len(added), "new answer"))
+        self.train()
+        return len(new) - len(added)
 
     def predict(
         self,
@@ -189,18 +129,14 @@ class Project(Answering):
             raise DataFileError(self.path, problem, "Use query --check N, and teach the answers.")
         if score and data is None:
             raise ValueError("Scoring takes a file of labelled rows that the project has not seen.")
-        dataset = (
-            self.dataset if data is None else self._source.read_alike(data, read_options, self._log)
-        )
-        if isinstance(out := self._destination(out, dataset.path), Path):
-            check_output(out, self._count_untaught)
+        generation = self.generation
+        dataset = self.dataset if data is None else self._read_alike(data, read_options)
         if train:
             self.train()
+        out = self._free_destination(out, dataset.path)
         results, answers = self._trained(), self.labels
-        classes = results.classes
-        if data is None:
-            given, proba = np.full(len(dataset), None), results.proba
-        else:
+        given, proba, classes = np.full(len(dataset), None), results.proba, results.classes
+        if data is not None:
             given, learner = (
                 np.array(list(map(self._log.name_now, dataset.y)), object),
                 self.learner,
@@ -209,6 +145,7 @@ class Project(Answering):
             proba, has_ids = learner.predict_proba(rows), bool(self._source.schema.id_column)
             classes = [self._log.name_now(name) for name in learner.classes_]
             answers = answered_rows(dataset, self._source.rows, answers, has_ids)
+        self._require_generation(generation)
         truth, proba = given.copy(), by_class(proba, classes)
         given[list(answers)] = list(answers.values())
         labels, confidence = proba.columns[proba.to_numpy().argmax(1)], proba.to_numpy().max(1)
@@ -233,14 +170,13 @@ class Project(Answering):
         """Write one offline HTML page on the model. ``compare`` adds a slow :func:`compare`."""
         from ofal_sklearn.pages.report import compare_on, write_report
 
-        dataset = self.dataset
-        if isinstance(out := self._destination(out), Path):
-            check_output(out, self._count_untaught)
+        dataset, out = self.dataset, self._free_destination(out)
         self.train()
         results = self._trained() if compare else self.results
         assert results is not None
+        comparison = compare_on(self.learner, self.verbose) if compare else None
         write_report(
-            out,
+            self._free_destination(out),  # again, after what may have been minutes
             dataset,
             labels=self.labels,
             proba=results.proba,
@@ -249,16 +185,8 @@ class Project(Answering):
             audit=self.audit,
             audit_is_current=self.audit_is_current,
             project_name=str(self.path).removeprefix(f"{Path.cwd()}{os.sep}"),
-            comparison=compare_on(self.learner, self.verbose) if compare else None,
+            comparison=comparison,
         )
-
-    def use_data(self, data: PathLike, **read_options: Any) -> None:
-        """Accept that the project's data has moved to ``data``, or has been edited.
-
-        Answers follow their rows, by id or else by content. Those whose row is gone are set aside
-        until it returns. The next call that needs a model trains.
-        """
-        intake.accept(self._model, Path(data).expanduser(), read_options, self.verbose)
 
     def copy_to(self, path: PathLike) -> None:
         """Write a copy of the project file, which is whole even while others change the project."""
@@ -266,9 +194,8 @@ class Project(Answering):
         if path.is_file() and is_project(path):
             theirs = Project.open(path, **self._database.code)._log.read().entries
             if theirs != self._log.read().entries[: len(theirs)]:
-                raise DataFileError(
-                    path, "it holds answers that would be lost", "Choose another name."
-                )
+                problem = "it holds answers that would be lost"
+                raise DataFileError(path, problem, "Choose another name.")
         self._database.copy_to(path)
 
     def _destination(self, out: Any, *needed: Path) -> Any:
@@ -277,17 +204,14 @@ class Project(Answering):
             refuse_needed(out, self.path, *needed, *self._source.places())
         return out
 
+    def _free_destination(self, out: Any, *needed: Path) -> Any:
+        if isinstance(out := self._destination(out, *needed), Path):
+            check_output(out, self._count_untaught)
+        return out
 
-def _database_at(path: Path, code: dict[str, Any]) -> Database:
-    if is_database(path):
-        return Database(path, code)
-    if (old := read_format_1_project(path, **code)) is None:
-        problem = (
-            f"it holds a saved {type(ofal_sklearn.load(path, **code)).__name__}, not a project"
-        )
-        raise DataFileError(
-            path, problem, "Read it with load in Python, or begin a project with fit."
-        )
-    from ofal_sklearn.project.format_1 import ConvertedDatabase
-
-    return ConvertedDatabase(path, code, old)
+    def _read_alike(self, data: Any, options: dict[str, Any]) -> Dataset:
+        """Read other data with the columns, types and options of the project's."""
+        is_path = isinstance(data, str | os.PathLike)
+        if is_path and Path(data).expanduser().resolve() in self._source.places():
+            options = self._source.facts["options"] | options
+        return read_and_tell(data, options, self._like())

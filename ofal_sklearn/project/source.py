@@ -1,11 +1,10 @@
 """A project's data: where it is, what it held, and the key that each of its rows keeps for good."""
 
-import copy
 import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,24 +14,8 @@ import pandas as pd
 from ofal_sklearn.files.dataset import Dataset, Schema
 from ofal_sklearn.files.errors import DataFileError
 from ofal_sklearn.files.matching import describe_changes, rows_of
-from ofal_sklearn.files.snapshot import (
-    from_snapshot,
-    read_and_tell,
-    read_stamped,
-    snapshot_of,
-    stamp_of,
-)
+from ofal_sklearn.files.snapshot import read_stamped, snapshot_of, stamp_of
 from ofal_sklearn.project.database import Database, pack
-from ofal_sklearn.project.log import Log
-
-
-def features_of(dataset: Dataset, embedder: Any = None, verbose: bool = False) -> Any:
-    """The rows as the learner takes them."""
-    X, types = dataset.X, dataset.schema.columns
-    if dataset.schema.kind == "table":
-        # As plain text, codes such as 10115 would be taken for amounts.
-        X = X.astype({name: "category" for name in types if types[name] == "text"})
-    return X if embedder is None else copy.copy(embedder).set_params(verbose=verbose).transform(X)
 
 
 class Source:
@@ -48,10 +31,6 @@ class Source:
     @property
     def schema(self) -> Schema:
         return Schema(**self.facts["schema"])
-
-    def like(self, log: Log) -> Schema:
-        """The schema with every class, so that later files are brought to their spelling."""
-        return replace(self.schema, classes=sorted({*self.schema.classes, *log.read().spellings}))
 
     @property
     def rows(self) -> pd.DataFrame:
@@ -111,26 +90,6 @@ class Source:
         if remember:
             self.remember(dataset, facts)
         return dataset
-
-    def dataset(self) -> Dataset:
-        return self.check() or from_snapshot(self._database.get("dataset"), self.find())
-
-    def features(self) -> Any:
-        def read() -> Any:
-            if (stored := self._database.get("features")) is not None:
-                return stored
-            return features_of(from_snapshot(self._database.get("dataset"), Path()))
-
-        return self._database.cached("pool", read)
-
-    def read_alike(self, data: Any, options: dict[str, Any], log: Log) -> Dataset:
-        """Read other data with the columns, types and options of the project's."""
-        if (
-            isinstance(data, str | os.PathLike)
-            and Path(data).expanduser().resolve() in self.places()
-        ):
-            options = self.facts["options"] | options
-        return read_and_tell(data, options, self.like(log))
 
     def remember(self, dataset: Dataset, facts: dict[str, Any]) -> None:
         relative = absolute = str(dataset.path.resolve())

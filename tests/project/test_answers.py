@@ -127,6 +127,87 @@ def test_undo_takes_back_batch_after_batch_but_not_the_data(begin, filled):
     assert project.teach("todo.csv") == 2
 
 
+def test_an_undone_line_is_not_pressed_on_the_user_and_reverts_no_correction(begin, filled):
+    project = begin()
+    project.teach(filled(project, {"r10": "cat", "r11": "cat"}))
+    project.undo()
+    shutil.copy("todo.csv", "kept.csv")
+    project.query(2, "todo.csv")
+    project.teach({10: "dog"})
+    assert project.teach("kept.csv") == 1
+    assert (project.labels[10], project.labels[11]) == ("dog", "cat")
+
+
+def test_undo_takes_back_an_edit_of_the_data_and_not_the_batch_before_it(begin, edit):
+    project = begin()
+    project.teach({10: "cat"})
+    edit("data.csv", set_cell("r0", "label", "dog"))
+    project.use_data("data.csv")
+    assert (project.undo(), project.labels[10]) == ({0: "cat"}, "cat")
+
+
+@pytest.mark.parametrize("way", ["undo", "teach"])
+def test_answers_come_back_after_a_forced_fit(begin, filled, edit, way):
+    project = begin()
+    project.teach(filled(project, {"r10": "cat", "r11": "bird"}))
+    edit("todo.csv", set_cell("r10", "label", "dog"), "copy.csv")
+    project.teach("copy.csv")
+    before = project.labels, project.classes
+    project = begin(overwrite=True)
+    if way == "undo":
+        project.undo()
+    else:
+        assert (project.teach("todo.csv"), project.teach("copy.csv")) == (2, 1)
+    assert (project.labels, project.classes) == before
+
+
+def test_a_to_do_file_outlasts_an_edit_and_another_fit(begin, filled, edit, by_id):
+    filled(begin(), {"r10": "dog"})
+    edit("data.csv", set_cell("r10", "a", "7"))
+    project = Project.fit("data.csv", "job.ofal")
+    assert (project.teach("todo.csv"), by_id(project)["r10"]) == (1, "dog")
+
+
+def test_other_data_with_the_same_ids_gets_no_answer(begin, filled, edit, by_id):
+    project = begin()
+    filled(project, {"r10": "dog"})
+    edit("data.csv", lambda table: table.assign(a=range(100, 100 + len(table))))
+    with pytest.raises(ValueError, match="none of its rows"):
+        project.use_data("data.csv")
+    Project.fit("data.csv", "job.ofal", overwrite=True).teach("todo.csv")
+    assert "r10" not in by_id(project)
+
+
+def test_an_empty_to_do_file_is_a_warning_in_python(begin, filled, caplog):
+    project = begin()
+    assert project.teach(filled(project, {})) == 0
+    assert "no label is filled in" in caplog.text
+
+
+@pytest.mark.parametrize("command", ["query", "predict", "report"])
+def test_a_to_do_file_that_is_saved_during_training_is_kept(begin, edit, monkeypatch, command):
+    project = begin()
+    project.query(2, "todo.csv")
+    project.answer({0: "dog"})
+    fill_in = lambda *_, **__: edit("todo.csv", lambda todo: todo.assign(label="cat"))  # noqa: E731
+    monkeypatch.setattr(OFALActiveLearner, "update", fill_in)
+    with pytest.raises(ValueError, match="2 answers not yet taught"):
+        getattr(project, command)(out="todo.csv")
+
+
+def test_a_query_does_not_mix_the_rows_before_and_after_an_edit(begin, edit, monkeypatch):
+    project, train = begin(), Project.train
+
+    def edit_meanwhile(project):
+        edit("data.csv", lambda table: table[::-1])
+        Project.open("job.ofal").use_data("data.csv")
+        train(project)
+
+    monkeypatch.setattr(Project, "train", edit_meanwhile)
+    with pytest.raises(ValueError, match="changed its data meanwhile"):
+        project.query(2)
+
+
 def test_undoing_an_earlier_batch_leaves_later_answers(begin):
     project = begin()
     batch = project.answer({10: "bird", 11: "bird"})

@@ -13,6 +13,10 @@ FOLDER = Path(__file__).parents[1] / "storage" / "format_1"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 
 
+def retyped(todo):
+    return todo.assign(label=todo["label"].mask(todo["label"] != "", "new"))
+
+
 @pytest.fixture
 def old(tmp_path, monkeypatch):
     def open_a_copy(name, **code):
@@ -48,6 +52,47 @@ def test_an_outstanding_to_do_file_is_taught(old, name):
 def test_an_old_file_does_not_revert_an_old_correction(old):
     project, expected = old("taught")
     assert project.teach("taught.csv") == 0
+    assert project.labels == dict(expected["answers"])
+
+
+def test_an_old_file_corrects_a_row_once_it_is_seen_to_change(old, edit, caplog):
+    project, expected = old("taught")
+    with pytest.raises(ValueError, match="1 answer not yet taught"):
+        project.query(1, "taught.csv")
+    project.teach("taught.csv")
+    assert "Passed over" in caplog.text
+    edit("taught.csv", retyped)
+    assert project.teach("taught.csv") == len(expected["taught"])
+
+
+def test_an_old_file_does_not_revert_a_new_correction(old, edit):
+    project, expected = old("taught")
+    edit("taught.csv", retyped, "copy.csv")
+    rows = [row for row, _ in expected["taught"]]
+    project.answer(dict.fromkeys(rows, "new"))
+    assert (project.teach("copy.csv"), project.teach("taught.csv")) == (0, 0)
+    assert {project.labels[row] for row in rows} == {"new"}
+
+
+def test_an_outstanding_file_outlasts_an_edit_and_can_be_corrected_by_a_copy(old, edit):
+    project, expected = old("taught")
+    row = expected["untaught"][0][0]
+    edit(
+        "data.csv", lambda table: table.assign(colour=table["colour"].mask(table.index == row, "x"))
+    )
+    project.use_data("data.csv")
+    project.teach("untaught.csv")
+    edit("untaught.csv", retyped, "copy.csv")
+    assert (project.teach("copy.csv"), project.labels[row]) == (len(expected["untaught"]), "new")
+
+
+def test_neither_undo_nor_a_refused_file_touches_an_old_project(old):
+    project, expected = old("taught")
+    with pytest.raises(ValueError, match="the header lacks|no header|ofal_row"):
+        project.teach("data.csv")
+    assert project.path.read_bytes().startswith(b"PK")
+    with pytest.raises(ValueError, match="nothing to undo"):
+        project.undo()
     assert project.labels == dict(expected["answers"])
 
 

@@ -78,7 +78,7 @@ class RandomUse(RuleBasedStateMachine):
         for _ in range(8):
             self.add_row(len(self.order))
         self.said = dict(self.cells)
-        self.files, self.batches, self.taught = {}, [], []
+        self.files, self.batches, self.taught, self.undone = {}, [], [], []
         self.write_data()
         self.project = Project.fit(self.data, self.path)
 
@@ -109,6 +109,11 @@ class RandomUse(RuleBasedStateMachine):
         self.said |= labels
         return batch
 
+    def is_open_again(self, name, batch, older):
+        """Whether a line was undone, and nothing has been said of its row since."""
+        later = [one for one in self.batches if not any(one is other for other in older)]
+        return any(batch is one for one in self.undone) and not any(name in one for one in later)
+
     @precondition(lambda self: set(self.order) - set(self.said))
     @rule(labels=st.lists(LABELS, min_size=1, max_size=3))
     def query_and_fill_in(self, labels):
@@ -126,11 +131,15 @@ class RandomUse(RuleBasedStateMachine):
             todo.loc[todo.index[0], "label"] = retyped
         todo.drop(columns="name")[::-1].to_csv(path, index=False)
         last = {
-            name: label for file, lines, _ in self.taught if file == path for name, label in lines
+            name: label
+            for file, lines, batch, older in self.taught
+            for name, label in lines
+            if file == path and not self.is_open_again(name, batch, older)
         }
         lines = zip(todo["name"], todo["label"], strict=True)
         new = {name: label for name, label in lines if label and last.get(name) != label}
-        self.taught.append((path, new.items(), self.say(new)))
+        older = list(self.batches)
+        self.taught.append((path, new.items(), self.say(new), older))
         self.run(lambda project: project.teach(path), mishap)
 
     @rule(pick=PICKS, label=LABELS, mishap=MISHAPS)
@@ -144,7 +153,7 @@ class RandomUse(RuleBasedStateMachine):
     @rule(mishap=MISHAPS)
     def undo(self, mishap):
         batch = self.batches.pop()
-        self.taught = [one for one in self.taught if one[2] is not batch]
+        self.undone.append(batch)
         for name, (old, new) in batch.items():
             if self.said.get(name) == new:
                 self.said[name] = old
@@ -168,7 +177,8 @@ class RandomUse(RuleBasedStateMachine):
         elif change == "return" and gone:
             self.order.insert(row, gone[pick % len(gone)])
         elif change == "relabel":
-            self.said[name] = self.cells[name] = "dog" if self.cells.get(name) == "cat" else "cat"
+            self.cells[name] = "dog" if self.cells.get(name) == "cat" else "cat"
+            self.say({name: self.cells[name]})
         elif change == "edit" and self.has_ids:
             self.sizes[name] += 1
         self.write_data()
@@ -181,6 +191,9 @@ class RandomUse(RuleBasedStateMachine):
                 Project.fit(self.data, self.path)
 
         self.run(fit, mishap)
+        in_data = {name: self.cells[name] for name in self.order if name in self.cells}
+        if self.said.items() <= in_data.items():
+            self.say(in_data)
 
     @invariant()
     def labels_are_the_last_word(self):
