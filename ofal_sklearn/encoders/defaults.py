@@ -21,6 +21,8 @@ class Defaults:
         The family that picks the first rows to label.
     network_weight : float
         The network's weight beside all the opinions, before its own record has a part.
+    record_labels : int
+        With fewer labels a class, that record counts for less: most is still to come from the pool.
     graph_weight : float
         With few labels a class, how much of a pseudo-label comes from the round's own graph.
     graph_alpha : float
@@ -44,6 +46,7 @@ class Defaults:
     opinions: Mapping[str, Opinion]
     plain_family: str
     network_weight: float
+    record_labels: int
     graph_weight: float
     graph_alpha: float
     emphasis: float

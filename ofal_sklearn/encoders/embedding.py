@@ -42,6 +42,7 @@ EMBEDDING = Defaults(
     },
     plain_family="main components",
     network_weight=0.6,
+    record_labels=1,
     graph_weight=0.0,
     graph_alpha=0.9,
     emphasis=0.0,

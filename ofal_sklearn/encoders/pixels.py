@@ -50,6 +50,7 @@ SHAPES = Defaults(
     plain_family="edges",
     # Perturbed images and the pool teach a CNN far more than fixed features can hold.
     network_weight=0.95,
+    record_labels=100,
     graph_weight=1.0,
     graph_alpha=0.99,
     emphasis=15.0,
@@ -68,6 +69,7 @@ TEXTURES = replace(
     network="pooled cnn",
     perturbation="textures",
     network_weight=0.4,
+    record_labels=1,
     graph_weight=0.3,
     graph_alpha=0.9,
     emphasis=0.0,

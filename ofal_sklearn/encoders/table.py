@@ -52,6 +52,7 @@ TABLE = Defaults(
     },
     plain_family=ENCODED,
     network_weight=0.65,
+    record_labels=1,
     graph_weight=0.4,
     graph_alpha=0.95,
     emphasis=0.0,

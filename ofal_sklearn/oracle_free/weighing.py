@@ -56,11 +56,11 @@ def weighed(state: "State", labelled: Targets, settings: Settings) -> "State":
     elif blend is None:
         weight = 1.0
     else:
-        prior = TRAINED_WEIGHT if state.came_trained else state.encoder.defaults.network_weight
+        defaults = state.encoder.defaults
+        prior = TRAINED_WEIGHT if state.came_trained else defaults.network_weight
+        trust = RECORD_EVIDENCE * min(1, len(labelled) / len(shares) / defaults.record_labels)
         briers = brier_matrix(np.array([calibrated, blend.held_out[at]]), codes, weights)
-        weight = fit_weights(
-            briers, np.array([prior, 1 - prior]), RECORD_EVIDENCE * len(at) ** 0.5
-        )[0]
+        weight = fit_weights(briers, np.array([prior, 1 - prior]), trust * len(at) ** 0.5)[0]
         weight = float(round(weight) if min(weight, 1 - weight) < LEAST_WEIGHT else weight)
 
     if state.matched_sharpness is not None:
