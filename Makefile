@@ -8,6 +8,8 @@ OLDEST := .venv/oldest
 WORKERS ?= 2
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 PYTEST := -m pytest --numprocesses $(WORKERS) --dist worksteal
+# The oldest environment is installed without bytecode, and would be compiled at every start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo install install-oldest test test-slow test-all test-oldest lint docs
 
