@@ -3,6 +3,7 @@
 import copy
 import pickle
 import random
+from inspect import signature
 
 import joblib
 import numpy as np
@@ -64,10 +65,18 @@ EXPECTED_FAILURES = {
 }
 
 
+# scikit-learn 1.6 has no xfail_strict.
+STRICT = (
+    {"xfail_strict": True}
+    if "xfail_strict" in signature(parametrize_with_checks).parameters
+    else {}
+)
+
+
 @parametrize_with_checks(
     ESTIMATORS,
     expected_failed_checks=lambda estimator: EXPECTED_FAILURES.get(type(estimator), {}),
-    xfail_strict=True,
+    **STRICT,
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

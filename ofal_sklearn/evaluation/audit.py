@@ -80,6 +80,8 @@ class Audit:
     def _freeze(
         self, proba: np.ndarray, classes: list, codes: np.ndarray, rows: np.ndarray, seed: Any
     ) -> None:
+        if isinstance(seed, np.random.RandomState):  # which default_rng takes from NumPy 2.2 on
+            seed = seed.randint(2**31)
         rng = np.random.default_rng(seed)
         self._seed = int(rng.integers(2**31))
         self._classes, self._codes = classes, codes.astype(np.int32)

@@ -201,6 +201,8 @@ def _typed(column: pd.Series, legacy: bool) -> tuple[Piece, ColumnType | None] |
         return None
     is_number = is_.is_integer(kind) or is_.is_floating(kind) or is_.is_decimal(kind)
     if is_.is_temporal(kind) or is_.is_boolean(kind) or (legacy and is_number):
+        # pandas 2 writes other units than nanoseconds as a count of ticks.
+        column = column.astype("timedelta64[ns]") if is_.is_duration(kind) else column
         text = pa.array(column.astype(str).where(column.notna(), "").tolist(), TEXT)
     else:
         text = array.cast(pa.float64() if kind == pa.float16() else kind).cast(TEXT).fill_null("")

@@ -232,7 +232,7 @@ def _locate(path: Path, line: int, row_key: str, typed_id: str, rows: pd.DataFra
                 f"row {line} has the id {typed_id!r}, but was written for {own!r}",
                 "Restore the id. To label another row, use teach --set ID=LABEL.",
             )
-    return key
+    return int(key)  # SQLite would store a NumPy integer as bytes
 
 
 def _in_format_1(rows: pd.DataFrame, fingerprint: str, number: int, typed_id: str) -> int | None:

@@ -55,7 +55,7 @@ def test_text_in_a_numeric_column_is_named():
 
 
 def test_wide_sparse_rows_stay_sparse_when_moved():
-    X = sp.random_array((60, 300_000), density=1e-4, format="csr", rng=0)
+    X = sp.random_array((60, 300_000), density=1e-4, format="csr", random_state=0)
     encoding = fit_encoder(X)
     moved = encoding.decode(encoding.encode(X).flip(0), X)
     assert type(moved) is type(X)

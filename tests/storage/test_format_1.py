@@ -10,6 +10,8 @@ import dask.array
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
+from packaging.version import Version
 from sklearn.base import clone, is_regressor
 from sklearn.datasets import load_digits
 
@@ -21,6 +23,12 @@ EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 OWN = runpy.run_path(str(FOLDER / "own.py"))
 ROWS, Y = OWN["ROWS"], OWN["Y"]
 CODE = OWN["CODE"] | {"X_pool": dask.array.from_array(ROWS["table"], (25, 4))}
+HOLD_LOGISTIC_REGRESSION = [
+    f"models/learner_{kind}" for kind in ("committee", "committee_subclass", "untrained")
+]
+needs_pandas_3 = pytest.mark.skipif(
+    Version(pd.__version__).major < 3, reason="pandas 2 builds the expected frame with other types"
+)
 
 
 def named(*beginnings):
@@ -33,6 +41,8 @@ def code_for(name):
 
 
 def opened(name):
+    if name in HOLD_LOGISTIC_REGRESSION and Version(sklearn.__version__) < Version("1.8"):
+        pytest.skip("a LogisticRegression of scikit-learn 1.9 lacks what older versions read")
     if name.startswith("projects/"):
         return read_format_1_project(FOLDER / name / "job.ofal", **code_for(name)).learner
     return ofal.load(FOLDER / f"{name}.ofal", **code_for(name))
@@ -143,6 +153,7 @@ def test_an_augmenter_walks(name):
     assert augmentation.is_generated.sum() == len(augmentation.X) / 2 > 0
 
 
+@needs_pandas_3
 def test_what_a_classifier_recorded():
     model = opened("models/classifier_frame")
     assert model.history_["round"].tolist() == [0, 1, 2]
@@ -173,6 +184,7 @@ def test_the_next_training_brings_opinions_and_tests_the_network_on_new_labels_o
     assert learner.score(ROWS["table"], OWN["NAMES"]) > 0.9
 
 
+@needs_pandas_3
 def test_rarer_values():
     values, frame = ofal.load(FOLDER / "values.ofal")
     assert repr(values) == repr(OWN["VALUES"])
