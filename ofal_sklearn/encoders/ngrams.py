@@ -1,7 +1,7 @@
 """Words and their character n-grams, with no download and for any language."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from itertools import chain
 
 import numpy as np
@@ -21,13 +21,13 @@ MAX_CHARACTERS = 10_000
 class NGrams:
     """TF-IDF of words, beside TF-IDF of the n-grams within them; each half has the same length."""
 
-    def __init__(self, texts: Sequence[str]) -> None:
+    def __init__(self, texts: Iterable[str]) -> None:
         counts, words = _count([_words(text) for text in texts])
         pieces, ngrams = _count([_ngrams(word) for word in words])
         self.words, self.word_weights = _vocabulary(counts, words, MAX_WORDS)
         self.ngrams, self.ngram_weights = _vocabulary(counts @ pieces, ngrams, MAX_NGRAMS)
 
-    def transform(self, texts: Sequence[str]) -> sp.csr_matrix:
+    def transform(self, texts: Iterable[str]) -> sp.csr_matrix:
         """Rows of unit length, or of zeros for a text with nothing known in it."""
         counts, words = _count([_words(text) for text in texts])
         # Each distinct word is cut up once, however often it occurs.

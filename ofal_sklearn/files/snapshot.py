@@ -77,4 +77,5 @@ def from_snapshot(values: dict[str, Any], path: Path) -> Dataset:
     """The data set again, as if read from `path`."""
     schema = Schema(**values["schema"])
     X = [path / name for name in values["X"]] if schema.kind == "images" else values["X"]
-    return Dataset(**values | {"path": path, "X": X, "schema": schema})
+    values = values | {"path": path, "X": X, "schema": schema}
+    return Dataset(**values)

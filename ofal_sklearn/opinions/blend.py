@@ -51,7 +51,7 @@ class Blend:
             weights[name] * softmax(sharpness[name] * one.logits(features[one.features]), axis=1)
             for name, one in self.opinions.items()
         )
-        return softmax(self.sharpness * floored_log(mixed, FLOOR), axis=1)
+        return softmax(self.sharpness * floored_log(np.asarray(mixed), FLOOR), axis=1)
 
 
 def fit_blend(opinions: Mapping[str, Opinion], space: FeatureSpace, data: TrainingSet) -> Blend:

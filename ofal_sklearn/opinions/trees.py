@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -52,7 +53,8 @@ class Trees(Opinion):
 
     def logits(self, X: np.ndarray) -> np.ndarray:
         X = _as_float32(X)
-        return floored_log(sum(tree.predict(X) for tree in self.trees_) / len(self.trees_), FLOOR)
+        votes = reduce(np.add, (tree.predict(X) for tree in self.trees_))
+        return floored_log(votes / len(self.trees_), FLOOR)
 
     @property
     def importance(self) -> np.ndarray:

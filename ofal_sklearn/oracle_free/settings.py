@@ -67,7 +67,7 @@ class Settings:
             check_choice("class_shares", self.class_shares, ["auto", "labels"], "a dict of shares")
         weights = self.class_weight
         if weights is not None and not _is_dict_of(
-            weights, lambda w: isinstance(w, Real) and w >= 0
+            weights, lambda w: isinstance(w, Real) and float(w) >= 0
         ):
             check_choice("class_weight", weights, ["balanced"], "a dict of weights from 0 up")
         if self.opinions is not None and not _is_dict_of(
