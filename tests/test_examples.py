@@ -73,6 +73,13 @@ def test_audit_benchmark(run, real_data):
     assert all(words in output for words in ("kept, going on", "Points from the truth", "cleanlab"))
 
 
+@pytest.mark.parametrize("part", ["tables", "oracle"])
+def test_broad_benchmark(run, real_data, part):
+    arguments = ["--data", real_data, "--part", part, "--sets", "credit-a", "--seeds", 0]
+    output = run("benchmarks/broad.py", *arguments, "--small", "--jobs", 1)
+    assert re.search(r"untuned tables.*extra trees", output, re.DOTALL)
+
+
 def test_scale_benchmark(monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES / "benchmarks")
     measure = runpy.run_path(str(EXAMPLES / "benchmarks/scale.py"))["measure"]

@@ -48,13 +48,13 @@ METHODS = {
     "labels only": {"use_pool": False},
     "no walk": {"walk": False},
     "no perturbation": {"perturbation": None},
-    "no graph": {"pseudo_labels": "frozen"},
+    "no opinions": {"opinions": None},
     "no smoothing": {"label_smoothing": 0.0},
     "labels' shares": {"class_shares": "labels"},
     "OFAL around a forest": {"estimator": FOREST},
-    "forest": {"estimator": FOREST, "use_pool": False},
+    "forest": {"estimator": FOREST, "use_pool": False, "opinions": None},
     "OFAL around logistic regression": {"estimator": LOGISTIC},
-    "logistic regression": {"estimator": LOGISTIC, "use_pool": False},
+    "logistic regression": {"estimator": LOGISTIC, "use_pool": False, "opinions": None},
 }
 PARTS = {
     "images": [(IMAGES, ["OFAL", "labels only", "peers"])],
@@ -64,7 +64,7 @@ PARTS = {
     ],
     # MNIST without perturbation is a task of its own, and its labels have the pool's shares.
     "ablation": [
-        (["MNIST 100"], ["OFAL", "labels only", "no walk", "no graph", "no smoothing"]),
+        (["MNIST 100"], ["OFAL", "labels only", "no walk", "no opinions", "no smoothing"]),
         (["letter 260"], list(METHODS)[:7]),
     ],
     "estimators": [(TABLES, list(METHODS)[7:])],

@@ -53,11 +53,12 @@ def bald(learner, X, n_instances):
     return sample[BALD()(draws.transpose(1, 2, 0))[:n_instances]]
 
 
+NETWORK_ALONE = {"use_pool": False, "opinions": None}
 METHODS = {
     "OFALActiveLearner": {},
-    "modAL margin": {"query_strategy": margin_sampling, "use_pool": False},
-    "scikit-activeml BADGE": {"query_strategy": badge, "use_pool": False},
-    "baal BALD": {"query_strategy": bald, "use_pool": False},
+    "modAL margin": {"query_strategy": margin_sampling, **NETWORK_ALONE},
+    "scikit-activeml BADGE": {"query_strategy": badge, **NETWORK_ALONE},
+    "baal BALD": {"query_strategy": bald, **NETWORK_ALONE},
 }
 
 
