@@ -28,7 +28,8 @@ SETS = ("shuttle", "banking77", "cifar10")
 BATCH = 10
 
 # Times are the browser's own: from the key's event to the frame after the next row is drawn, with
-# its picture decoded, and to the first reply in which the queue rests on that answer.
+# its picture decoded, and until the page's own polling finds that the queue rests on that answer.
+# The stopwatch sends no request, since those would slow what it times.
 STOPWATCH = """() => {
   window.timings = [];
   let pressed = 0;
@@ -40,7 +41,6 @@ STOPWATCH = """() => {
     const timing = { row: performance.now() - start, isTraining };
     while (summary.queueEntry < entry && !summary.problem) {
       await new Promise((resolve) => setTimeout(resolve, 25));
-      await call("state");
     }
     timings.push({ ...timing, queue: performance.now() - start });
   }).observe(document.getElementById("stage"), { childList: true });
@@ -75,7 +75,11 @@ def write_data(name, args, folder):
 def labelling(browser, *arguments):
     """The running command, and its page."""
     command = [sys.executable, "-m", "ofal_sklearn", "label", *map(str, arguments), "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    # Linux shares the cores out by session, and Playwright gives the browser a new one. The command
+    # gets one too, or in a session of raised priority it would starve the browser.
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, start_new_session=True
+    ) as server:
         try:
             address = next(filter(None, (re.search(r"http\S+", line) for line in server.stdout)))
             with browser.new_page(viewport={"width": 1366, "height": 650}) as page:
@@ -97,7 +101,7 @@ def answer(page, name):
 
 
 def next_row(page, last):
-    return page.wait_for_function(NEXT_ROW, arg=last).json_value()[0]
+    return page.wait_for_function(NEXT_ROW, arg=last, polling=25).json_value()[0]
 
 
 def label_steadily(page, truth, n_answers):
@@ -108,7 +112,7 @@ def label_steadily(page, truth, n_answers):
         time.sleep(max(0, start + n_given + 1 - time.monotonic()))
         answer(page, truth[row])
         row = next_row(page, row)
-    page.wait_for_function(f"() => timings.length === {n_answers}")
+    page.wait_for_function(f"() => timings.length === {n_answers}", polling=250)
     assert page.evaluate("summary.problem") is None
     return pd.DataFrame(page.evaluate("timings"))
 
