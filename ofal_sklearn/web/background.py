@@ -20,6 +20,8 @@ TRAIN_AFTER_ENTRIES, TRAIN_AFTER_SECONDS = 10, 4.0
 _POLL_SECONDS = 0.25
 # Answers that come faster than the queue is remade would otherwise freeze the page's figures.
 _DIAGNOSE_EVERY_SECONDS = 3.0
+# Less than the second that requests get to finish in after Ctrl-C.
+_WAIT_SECONDS = 0.6
 _KEPT_GUESSES = 200
 
 log = logging.getLogger("ofal_sklearn")
@@ -38,11 +40,13 @@ class Background:
         self.diagnosis: dict[str, Any] = {"hasModel": False, "audit": None, "suspects": []}
         self.is_training = False
         self.problems: dict[str, str] = {}
+        self._n_trainings = 0
         self._queued_for: Any = None
         self._diagnosed_for: Any = None
         self._diagnosed_at = self._answered_at = 0.0
         self._trained_entry = self._seen_entry = -TRAIN_AFTER_ENTRIES
         self._woken, self._stopped = threading.Event(), threading.Event()
+        self._queued = threading.Condition()
 
     def start(self) -> None:
         for step, pause in ((self.advise, self._woken), (self.train, self._stopped)):
@@ -54,10 +58,14 @@ class Background:
     def wake(self) -> None:
         self._woken.set()
 
+    def wait_for_queue(self, after: int) -> None:
+        with self._queued:
+            self._queued.wait_for(lambda: self.queue.entry != after, _WAIT_SECONDS)
+
     def advise(self) -> None:
         """Remake the queue and then the diagnosis, where anything that they rest on has changed."""
         self._woken.clear()
-        state = self._project.last_entry, self.is_training
+        state = self._project.last_entry, self._n_trainings
         audit = self.diagnosis["audit"]
         passed_over = self._tabs.passed_over() | set(audit["pending"] if audit else ())
         wanted = QUEUE_LENGTH + 2 * len(self._tabs), passed_over
@@ -66,7 +74,9 @@ class Background:
             queue = self._adviser("queue", *wanted)
             # A row leaves the queue once it is shown, but an undo may bring it back.
             self.guesses = dict(list(self.guesses.items())[-_KEPT_GUESSES:]) | queue.rows
-            self.queue = queue
+            with self._queued:
+                self.queue = queue
+                self._queued.notify_all()
         is_overdue = time.monotonic() - self._diagnosed_at > _DIAGNOSE_EVERY_SECONDS
         if state != self._diagnosed_for and (is_overdue or not self._woken.is_set()):
             self._diagnosed_for = state
@@ -88,6 +98,7 @@ class Background:
                 self._trainer("train")
                 self.problems.pop("train", None)
             finally:
+                self._n_trainings += 1
                 self.is_training = False
 
     def _repeat(self, step: Callable[[], None], pause: threading.Event) -> None:

@@ -15,6 +15,10 @@ from ofal_sklearn.web.app import LOOPBACK, make_app
 from ofal_sklearn.web.session import Session
 from ofal_sklearn.web.worker import Worker
 
+# Both give way to a key. Neither has the lowest priority: on a busy machine it would then sit on
+# the project's lock.
+_ADVISER_NICENESS, _TRAINER_NICENESS = 4, 10
+
 
 def serve(
     project: Project,
@@ -31,9 +35,11 @@ def serve(
     """
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         listener = stack.enter_context(_listen(port))
-        adviser = stack.enter_context(closing(Worker(Adviser, project.path)))
+        adviser = stack.enter_context(
+            closing(Worker(Adviser, project.path, niceness=_ADVISER_NICENESS))
+        )
         trainer = stack.enter_context(
-            closing(Worker(Project.open, project.path, in_background=True))
+            closing(Worker(Project.open, project.path, niceness=_TRAINER_NICENESS))
         )
         session, token = Session(project, adviser, trainer), secrets.token_urlsafe(18)
         session.background.advise()

@@ -29,7 +29,7 @@ GRID_ROWS, FOUND_ROWS, PRELOADED_ROWS = 24, 48, 4
 
 
 class Session:
-    """One run of ``ofal label``. Only `grid`, `similar` and `check` wait for the model."""
+    """One run of ``ofal label``. No answer waits for the model."""
 
     def __init__(self, project: Project, adviser: Remote, trainer: Remote) -> None:
         self.project, self._generation, self._adviser = project, project.generation, adviser
@@ -53,7 +53,10 @@ class Session:
             self.background.wake()
         return result | {"summary": self._summary()}
 
-    def state(self, tab: Tab) -> Json:
+    def state(self, tab: Tab, after: int | None = None) -> Json:
+        """Only the summary. It waits a moment for a queue later than the one of entry ``after``."""
+        if after is not None:
+            self.background.wait_for_queue(after)
         return {}
 
     def next(self, tab: Tab, view: str, skip: int | None = None) -> Json:

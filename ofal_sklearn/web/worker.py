@@ -10,22 +10,19 @@ from typing import Any
 
 from tqdm import tqdm
 
-# Not the lowest priority: on a busy machine it would then sit on the project's lock when it saves.
-_BACKGROUND_NICENESS = 10
-
 
 class Worker:
     """Builds ``make(*args)`` in another process, which ends when this one does, however that is.
 
     Calling the worker with a method's name and arguments waits for that method's result, or raises
-    its error. A process ``in_background`` gives way to all others.
+    its error. The higher its ``niceness``, the more the process gives way to others.
     """
 
-    def __init__(self, make: Callable[..., Any], *args: Any, in_background: bool = False) -> None:
+    def __init__(self, make: Callable[..., Any], *args: Any, niceness: int = 0) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
         self._lock = threading.Lock()
-        self._process = context.Process(target=_work, args=(far_end, make, args, in_background))
+        self._process = context.Process(target=_work, args=(far_end, make, args, niceness))
         self._process.start()
         far_end.close()
 
@@ -47,13 +44,13 @@ class Worker:
         self._process.join()
 
 
-def _work(pipe: Any, make: Callable[..., Any], args: tuple[Any, ...], in_background: bool) -> None:
+def _work(pipe: Any, make: Callable[..., Any], args: tuple[Any, ...], niceness: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
     threading.Thread(
         target=_exit_after, args=[multiprocessing.parent_process()], daemon=True
     ).start()
-    if in_background and sys.platform != "win32":
-        os.nice(_BACKGROUND_NICENESS)
+    if sys.platform != "win32":
+        os.nice(niceness)
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a kill would leak
     _use_half_the_cores()
     resident = None

@@ -67,6 +67,9 @@ def test_from_a_file_with_no_label_to_its_predictions(start, tabs, fruit):
     page.bring_to_front()
     rows = [answer(page) for _ in range(12)]
     assert fruit.labels == {row: CLASSES[row % 3] for row in rows}
+    counts = [sum(row % 3 == code for row in rows) for code in range(3)]
+    for name, count in zip(CLASSES, counts, strict=True):
+        expect(page.locator(".class", has_text=name).locator("small")).to_have_text(str(count))
     expect(page.locator("#accuracy")).to_contain_text(re.compile(r"About \d+% right"))
 
     page.reload()

@@ -1,6 +1,7 @@
 """The server's calls, with the adviser and the trainer in this process and stepped by hand."""
 
 import io
+import threading
 import time
 
 import numpy as np
@@ -86,6 +87,17 @@ def test_answers_reorder_the_queue_with_no_training(server, fruit):
     assert reply["item"]["row"] == next(iter(server.background.queue.rows))
     assert reply["item"]["guesses"][0][0] == CLASSES[reply["item"]["row"] % 3]
     assert fruit.results is None
+
+
+def test_a_poll_can_wait_for_the_next_queue(taught, fruit, monkeypatch):
+    before = taught("answer", rows=[40], label="pear")["summary"]["queueEntry"]
+    monkeypatch.setattr(background, "_WAIT_SECONDS", 0.01)
+    assert taught("state", after=before)["summary"]["queueEntry"] == before
+    monkeypatch.setattr(background, "_WAIT_SECONDS", 60)
+    adviser = threading.Timer(0.1, taught.background.advise)
+    adviser.start()
+    assert taught("state", after=before)["summary"]["queueEntry"] == fruit.last_entry > before
+    adviser.join()
 
 
 def test_the_row_on_screen_leaves_the_queue_and_teaches_the_model_nothing(taught):

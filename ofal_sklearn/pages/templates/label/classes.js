@@ -41,14 +41,16 @@ const classList = {
   counts: null,
   chosen: null,
   options: [],
+  buttons: new Map(),
   cursor: 0,
   onPick: () => {},
 
   /** `keyOrder` may also hold names that are gone, whose keys then stay unused. */
   set(names, keyOrder = names, counts = null) {
-    const state = JSON.stringify([names, keyOrder, counts && [...counts]]);
-    if (state === this.state) return;
-    Object.assign(this, { state, counts });
+    const state = JSON.stringify([names, keyOrder]);
+    this.counts = counts;
+    if (state === this.state) return this.drawCounts();
+    this.state = state;
     this.classOfKey = new Map([...assignKeys(keyOrder)].filter(([, name]) => names.includes(name)));
     const keyed = [...this.classOfKey.values()].filter((name) => name.length > 1 && !isNumber(name));
     this.names = [...new Set([...keyed, ...names.toSorted(inOrder)])];
@@ -82,8 +84,9 @@ const classList = {
     this.newName = typed && ![...this.names, task.cannotTell].some(isTaken) ? typed : null;
     this.options = this.newName ? [...found, this.newName] : found;
     const keyOfClass = new Map([...this.classOfKey].map(([key, name]) => [name, key]));
-    const most = Math.max(1, ...(this.counts?.values() ?? []));
-    const buttons = found.map((name) => this.drawClass(name, typed ? null : keyOfClass.get(name), most));
+    this.buttons = new Map(found.map((name) => [name, this.drawClass(name, typed ? null : keyOfClass.get(name))]));
+    this.drawCounts();
+    const buttons = [...this.buttons.values()];
     if (this.newName) {
       buttons.push(button(".class.new", () => this.pick(typed), el("span", `New class “${typed}”`), el("kbd", "⇧ Enter")));
     }
@@ -96,12 +99,21 @@ const classList = {
     list.querySelector(".cursor")?.scrollIntoView({ block: "nearest" });
   },
 
-  drawClass(name, key, most) {
-    const count = this.counts && (this.counts.get(name) ?? 0);
-    const made = button(".class", () => this.pick(name), key && el("kbd", key), el("span", name), this.counts && el("small", number(count)));
-    made.style.setProperty("--share", count / most);
+  drawClass(name, key) {
+    const made = button(".class", () => this.pick(name), key && el("kbd", key), el("span", name), this.counts && el("small"));
     made.setAttribute("aria-pressed", name === this.chosen);
     return made;
+  },
+
+  /** In place, since most answers change one count and nothing else. */
+  drawCounts() {
+    if (!this.counts) return;
+    const most = Math.max(1, ...this.counts.values());
+    for (const [name, one] of this.buttons) {
+      const count = this.counts.get(name) ?? 0;
+      if (one.lastChild.textContent !== number(count)) one.lastChild.textContent = number(count);
+      one.style.setProperty("--share", count / most);
+    }
   },
 
   onInput() {

@@ -10,7 +10,8 @@ async function poll() {
     const isLearning = summary?.queueEntry < summary?.entry && !summary.problem && !document.body.matches(".gone");
     if (!isLearning && performance.now() - last < POLL_MS.idle) continue;
     last = performance.now();
-    await call("state").catch((error) => error instanceof Refusal || reportError(error));
+    // While the model learns, the server holds the reply, which costs far less than asking again.
+    await call("state", isLearning ? { after: summary.queueEntry } : {}).catch((error) => error instanceof Refusal || reportError(error));
   }
 }
 
