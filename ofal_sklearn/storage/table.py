@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from sklearn.base import BaseEstimator
 
 import ofal_sklearn as ofal
+from ofal_sklearn.encoders import image_embedder, text_embedder
 from ofal_sklearn import modal
 from ofal_sklearn.active import learner_data, progress
 from ofal_sklearn.data import pool
@@ -109,8 +110,8 @@ TABLE = [
     Entry("text_column", columns.TextColumn, "words axes width"),
     Entry("text_encoder", text.TextEncoder, "shape column texts points"),
     Entry("ngrams", ngrams.NGrams, "words word_weights ngrams ngram_weights"),
-    Entry("image_embedder", ofal.ImageEmbedder, "value_range_"),
-    Entry("text_embedder", ofal.TextEmbedder, "text_columns_ other_columns_"),
+    Entry("image_embedder", image_embedder.ImageEmbedder, "value_range_"),
+    Entry("text_embedder", text_embedder.TextEmbedder, "text_columns_ other_columns_"),
 
     Entry("blend", blend.Blend, "opinions record sharpness held_out"),
     Entry("graph_opinion", graph.Graph, "*"),
