@@ -1,5 +1,6 @@
 """Reading ``y``: which rows have a label, and which classes there are."""
 
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
@@ -88,6 +89,12 @@ def find_classes(labels: np.ndarray) -> np.ndarray:
             "Check that it holds classes, not ids or amounts."
         )
     return classes
+
+
+def refuse_collections(answers: Iterable[Any]) -> None:
+    """Refuse an answer that is a list, tuple or set of labels."""
+    for answer in filter(pd.api.types.is_list_like, answers):
+        raise ValueError(f"The answer {answer!r} is a collection. Give one label a row.")
 
 
 def rank_in_class(codes: np.ndarray) -> np.ndarray:

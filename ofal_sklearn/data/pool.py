@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ofal_sklearn.data.labels import read_labels
+from ofal_sklearn.data.labels import read_labels, refuse_collections
 from ofal_sklearn.data.rows import Rows, append, count
 
 
@@ -54,6 +54,7 @@ class Pool:
                 f"There are {len(positions)} indices but answers has shape {given.shape}. Pass one "
                 "answer for each index, and leave out the indices that you have not answered."
             )
+        refuse_collections(given)
         is_label = np.array([not pd.isna(answer) and answer != "" for answer in given], dtype=bool)
         cleaned = np.full(len(given), None, dtype=object)
         cleaned[is_label] = read_labels(given[is_label], is_label.sum(), "answers").tolist()

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from ofal_sklearn.data.labels import refuse_collections
 from ofal_sklearn.files.dataset import Dataset, Schema
 from ofal_sklearn.files.errors import DataFileError, counted, listed
 from ofal_sklearn.files.snapshot import from_snapshot
@@ -72,6 +73,7 @@ class Answering:
         ``answers`` maps a row's position, or its id as text, to its class or to None for "cannot
         tell". They are refused unless the project is still in the given :attr:`generation`.
         """
+        refuse_collections(name for _, name in answers.items())
         with self._database.transaction(write=True):
             self._require_generation(generation)
             keys = [self._source.key_of(row) for row, _ in answers.items()]

@@ -41,3 +41,8 @@ def test_the_last_answer_wins_and_every_row_is_in_one_state(batches):
 def test_wrong_answers_are_named(indices, answers, message):
     with pytest.raises(ValueError, match=message):
         POOL.answered([0], [1]).answered(indices, answers)
+
+
+def test_several_labels_for_a_row_are_refused():
+    with pytest.raises(ValueError, match="one label a row"):
+        POOL.answered([0, 1], [[0, 1], [1]])

@@ -355,3 +355,12 @@ def test_a_cut_file_and_a_newer_one_are_named_as_such(begin):
         connection.execute("PRAGMA user_version = 3")
     with pytest.raises(ValueError, match="newer release"):
         Project.open("job.ofal")
+
+
+@pytest.mark.parametrize("several", [("a", "b"), {"a"}, ["a", "b"]])
+def test_several_labels_for_a_row_make_no_class(begin, several):
+    project = begin()
+    before = project.last_entry
+    with pytest.raises(ValueError, match="one label a row"):
+        project.teach({20: several})
+    assert project.last_entry == before
