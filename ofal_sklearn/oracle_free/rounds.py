@@ -135,7 +135,7 @@ def run_round(
 
 
 def _ready_for(state: State, data: TrainingData, labelled: Targets) -> State:
-    """A trained network takes on new classes, and the labels tell it which columns matter."""
+    """A trained network stops replaying these rows, and learns from them which columns matter."""
     if not (isinstance(state.estimator, MCDropoutClassifier) and is_fitted(state.estimator)):
         return state
     network = state.estimator.fork()
