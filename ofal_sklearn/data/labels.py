@@ -9,7 +9,6 @@ import pandas as pd
 
 from ofal_sklearn.data import limits
 from ofal_sklearn.data.containers import is_other_frame, is_sparse, is_tensor, to_pandas
-from ofal_sklearn.data.wrappers import refuse_wrapper_of_marker
 
 
 def read_labels(y: Any, n_rows: int, name: str = "y") -> np.ndarray:
@@ -34,14 +33,11 @@ def read_partial_labels(
     as well be a class, and is refused.
     """
     values = _as_column(y, n_rows, name)
-    markers = [] if unlabelled is None else [unlabelled, str(unlabelled)]
-    if isinstance(unlabelled, Real):
-        markers.append(str(float(unlabelled)))
+    markers = spellings_of(unlabelled)
     if values.dtype.kind == "u" and isinstance(unlabelled, int) and unlabelled < 0:
         # np.where(known, uint8_labels, -1) holds 255. As a real class, it would have a neighbour.
         wrapped = np.iinfo(values.dtype).max + 1 + unlabelled
         markers += [] if wrapped - 1 in values else [wrapped]
-    refuse_wrapper_of_marker(markers)
     # np.array(["cat", np.nan]) holds "nan".
     blanks = ["", "nan"] if values.dtype.kind == "U" else [""]
     codes, distinct = pd.factorize(values)
@@ -58,6 +54,12 @@ def read_partial_labels(
     # Whole numbers that are floats only to make room for NaN.
     is_whole = labels.dtype.kind == "f" and is_blank.any()
     return is_labelled, labels.astype(int) if is_whole else labels
+
+
+def spellings_of(unlabelled: Any) -> list[Any]:
+    """The marker, and the texts that NumPy turns it into."""
+    markers = [] if unlabelled is None else [unlabelled, str(unlabelled)]
+    return [*markers, str(float(unlabelled))] if isinstance(unlabelled, Real) else markers
 
 
 def read_scored(

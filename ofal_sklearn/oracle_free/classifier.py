@@ -15,6 +15,7 @@ from ofal_sklearn.data.inputs import RowsEstimator
 from ofal_sklearn.data.labels import read_partial_labels, read_scored, require_two_classes
 from ofal_sklearn.data.rows import count, take
 from ofal_sklearn.data.transaction import all_or_nothing
+from ofal_sklearn.data.wrappers import refuse_wrapper_of_marker
 from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.models.pretrained import as_estimator
 from ofal_sklearn.oracle_free.examples import Examples, TrainingData
@@ -260,6 +261,10 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
                 break
         history = pd.DataFrame(list(latest.history))
         return best, history.assign(validation_score=scores) if scores else history
+
+    def __sklearn_clone__(self) -> "OFALClassifier":
+        refuse_wrapper_of_marker(self.unlabelled)
+        return super().__sklearn_clone__()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "transduction_")
