@@ -1,17 +1,8 @@
 """Every public name of modAL, in one module: modAL's own where it works, and ours where not."""
-# ruff: noqa: F401
+# ruff: noqa: F401, N816
 
-from modAL.acquisition import (
-    EI,
-    PI,
-    UCB,
-    max_EI,
-    max_PI,
-    max_UCB,
-    optimizer_EI,
-    optimizer_PI,
-    optimizer_UCB,
-)
+from modAL import acquisition, disagreement, multilabel
+from modAL.acquisition import EI, PI, UCB
 from modAL.batch import select_cold_start_instance, select_instance
 from modAL.density import (
     cosine_similarity,
@@ -19,24 +10,9 @@ from modAL.density import (
     information_density,
     similarize_distance,
 )
-from modAL.disagreement import (
-    KL_max_disagreement,
-    consensus_entropy,
-    consensus_entropy_sampling,
-    max_disagreement_sampling,
-    max_std_sampling,
-    vote_entropy,
-    vote_entropy_sampling,
-)
+from modAL.disagreement import consensus_entropy, consensus_entropy_sampling
 from modAL.models.base import BaseCommittee, BaseLearner
-from modAL.multilabel import (
-    avg_confidence,
-    avg_score,
-    max_loss,
-    max_score,
-    mean_max_loss,
-    min_confidence,
-)
+from modAL.multilabel import avg_confidence, min_confidence
 from modAL.uncertainty import (
     classifier_entropy,
     classifier_margin,
@@ -72,5 +48,22 @@ from ofal_sklearn.active.modal.dropout import (
 )
 from ofal_sklearn.active.modal.expected_error import expected_error_reduction
 from ofal_sklearn.active.modal.multilabel import SVM_binary_minimum
+from ofal_sklearn.active.modal.needs import checked as _checked
 from ofal_sklearn.active.modal.optimizer import BayesianOptimizer
 from ofal_sklearn.active.modal.selection import multi_argmin, shuffled_argmin
+
+vote_entropy = _checked(disagreement.vote_entropy)
+vote_entropy_sampling = _checked(disagreement.vote_entropy_sampling)
+KL_max_disagreement = _checked(disagreement.KL_max_disagreement)
+max_disagreement_sampling = _checked(disagreement.max_disagreement_sampling)
+max_std_sampling = _checked(disagreement.max_std_sampling)
+optimizer_PI = _checked(acquisition.optimizer_PI)
+max_PI = _checked(acquisition.max_PI)
+optimizer_EI = _checked(acquisition.optimizer_EI)
+max_EI = _checked(acquisition.max_EI)
+optimizer_UCB = _checked(acquisition.optimizer_UCB)
+max_UCB = _checked(acquisition.max_UCB)
+max_loss = _checked(multilabel.max_loss)
+mean_max_loss = _checked(multilabel.mean_max_loss)
+max_score = _checked(multilabel.max_score)
+avg_score = _checked(multilabel.avg_score)

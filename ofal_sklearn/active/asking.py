@@ -18,7 +18,8 @@ import numpy as np
 import pandas as pd
 
 from ofal_sklearn.active.modal.batch import uncertainty_batch_sampling
-from ofal_sklearn.active.modal.measures import RANKED_BY, REPORTED, check_suits, is_low_first
+from ofal_sklearn.active.modal.measures import RANKED_BY, REPORTED, is_low_first
+from ofal_sklearn.active.modal.needs import UNCHECKED, check_suits
 from ofal_sklearn.active.modal.selection import best_first
 from ofal_sklearn.active.ranking import NO_ROWS, model_of, top_rows
 from ofal_sklearn.data.checks import check_count
@@ -160,6 +161,7 @@ def _unwrapped(strategy: Strategy) -> tuple[Strategy, dict[str, Any]]:
     function, preset = strategy, {}
     if isinstance(strategy, partial) and not strategy.args:
         function, preset = strategy.func, strategy.keywords
+    function = UNCHECKED.get(function, function)
     # modAL's own fails on frames, and goes over all labelled rows for every pick.
     is_batch = function is modAL.batch.uncertainty_batch_sampling
     return (uncertainty_batch_sampling if is_batch else function), preset

@@ -8,7 +8,7 @@ from typing import Any
 
 import skorch
 import torch
-from modAL import batch, multilabel
+from modAL import acquisition, batch, disagreement, multilabel
 from sklearn import feature_selection, metrics
 from sklearn.base import BaseEstimator
 from sklearn.gaussian_process.kernels import Kernel
@@ -38,7 +38,8 @@ def named_code() -> dict[str, Any]:
     """Strategies, layers and the settings of a skorch net. Ours go by their public names."""
     layers = tuple(f"torch.nn.modules.{kind}." for kind in _LAYERS.split())
     found = [*_members(torch.nn, layers), *_members(torch.optim, "torch.optim.")]
-    found += [one for part in (modal, batch, multilabel) for one in _members(part, "modAL.")]
+    of_modal = (modal, acquisition, batch, disagreement, multilabel)
+    found += [one for part in of_modal for one in _members(part, "modAL.")]
     found += [skorch.NeuralNet, skorch.NeuralNetClassifier, skorch.NeuralNetBinaryClassifier]
     found += [skorch.dataset.Dataset, skorch.dataset.ValidSplit, torch.utils.data.DataLoader]
     own = [one for part in (modal, strategies) for one in _members(part, "ofal_sklearn.")]

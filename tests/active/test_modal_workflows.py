@@ -27,7 +27,7 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -234,15 +234,6 @@ def test_bayesian_optimization(strategy, container):
     X_max, y_max = optimizer.get_max()
     assert np.ravel(X_max) == pytest.approx([1.6], abs=0.21)
     assert y_max == optimizer.y_training.max()
-
-
-@pytest.mark.parametrize(
-    ("strategy", "remedy"),
-    [(modal.max_EI, "BayesianOptimizer"), (modal.max_std_sampling, "CommitteeRegressor")],
-)
-def test_a_strategy_for_another_kind_of_learner_names_it(strategy, remedy):
-    with pytest.raises(ValueError, match=remedy):
-        modal.ActiveLearner(LinearRegression(), strategy, X, y).query(X)
 
 
 @pytest.fixture(scope="module")

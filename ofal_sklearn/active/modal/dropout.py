@@ -10,6 +10,7 @@ from skorch import NeuralNet, NeuralNetBinaryClassifier, NeuralNetClassifier
 from torch import Tensor, nn
 
 from ofal_sklearn import uncertainty
+from ofal_sklearn.active.modal.needs import estimator_of
 from ofal_sklearn.active.modal.selection import best_first
 from ofal_sklearn.data.checks import check_count
 from ofal_sklearn.data.rows import as_rows, count, take
@@ -111,7 +112,7 @@ def _draws(
     """Probabilities ``(n_passes, n_rows, n_classes)`` of one chunk of rows after the other."""
     check_count("num_cycles", n_passes)
     check_count("sample_per_forward_pass", size)
-    model, seed = classifier.estimator, classifier.query_seed
+    model, seed = estimator_of(classifier), classifier.query_seed
     inputs = {name: as_rows(part) for name, part in _named(X).items()}
     rows = next(iter(inputs.values()))
     chunks = [slice(start, start + size) for start in range(0, count(rows), size)]

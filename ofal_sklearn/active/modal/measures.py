@@ -1,6 +1,5 @@
 """The score behind each of modAL's strategies, so that picks can be ordered and reported."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -59,28 +58,6 @@ REPORTED: dict[Callable[..., Any], Measure] = {
     strategies.diverse_margin_sampling: uncertainty.classifier_margin,
     strategies.variance_reduction_sampling: uncertainty.classifier_margin,
 }
-
-
-def check_suits(strategy: Callable[..., Any], learner: Any) -> None:
-    """Refuse one of modAL's strategies that is meant for another kind of learner."""
-    votes = (disagreement.vote_entropy_sampling, disagreement.max_disagreement_sampling)
-    acquisitions = (acquisition.max_PI, acquisition.max_EI, acquisition.max_UCB)
-    if strategy in votes and not hasattr(learner, "vote_proba"):
-        wanted = "a Committee of several classifiers; a single one can use margin_sampling"
-    elif strategy in acquisitions[:2] and not hasattr(learner, "y_max"):
-        wanted = "a BayesianOptimizer"
-    elif strategy in (*acquisitions, disagreement.max_std_sampling) and not _has_spread(learner):
-        wanted = "a regressor that predicts with return_std, or a CommitteeRegressor"
-    else:
-        return
-    raise ValueError(f"{strategy.__name__} needs {wanted}.")
-
-
-def _has_spread(learner: Any) -> bool:
-    arguments = inspect.signature(getattr(learner, "estimator", learner).predict).parameters
-    return any(
-        name == "return_std" or one.kind == one.VAR_KEYWORD for name, one in arguments.items()
-    )
 
 
 def is_low_first(learner: Any, rows: Rows, scores: np.ndarray) -> bool:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ofal_sklearn.active.modal.needs import estimator_of
 from ofal_sklearn.active.modal.selection import best_first
 from ofal_sklearn.data.rows import Rows, as_rows, dense
 
@@ -17,7 +18,8 @@ def SVM_binary_minimum(  # noqa: N802 - modAL's name
 
 def least_distance(classifier: Any, rows: Rows) -> np.ndarray:
     """The distance to the nearest boundary among a one-against-rest model's machines."""
-    return np.abs(classifier.estimator.decision_function(rows)).min(1)
+    distances = np.abs(estimator_of(classifier).decision_function(rows))
+    return distances.reshape(len(distances), -1).min(1)  # two classes have one boundary
 
 
 def label_proba(classifier: Any, rows: Rows) -> np.ndarray:
