@@ -1,5 +1,6 @@
 """A project's SQLite file: its tables, its transactions, and the values stored by name."""
 
+import io
 import json
 import secrets
 import sqlite3
@@ -29,7 +30,7 @@ TABLES = f"""
 # The default journal, unlike WAL, leaves every commit in the one file that users copy. EXTRA and
 # macOS's fullfsync make a commit outlast a power cut. A column that a later fit ignores is erased.
 PRAGMAS = "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;"
-PART_BYTES = 2**26  # SQLite takes at most 1 GB in a cell
+PART_BYTES = 2**22  # SQLite copies a cell whole, and takes at most 1 GB in one
 WAIT_SECONDS = 600
 
 
@@ -101,8 +102,10 @@ class Database:
 
     def load(self, name: str, **left_out: Any) -> Any:
         """A large value, or None."""
-        parts = self.select("SELECT bytes FROM blobs WHERE name = ? ORDER BY part", name)
-        blob = b"".join(part for (part,) in parts)
+        sql, whole = "SELECT bytes FROM blobs WHERE name = ? ORDER BY part", io.BytesIO()
+        with self.transaction() as connection:
+            whole.writelines(part for (part,) in connection.execute(sql, [name]))
+        blob = whole.getvalue()
         return loads(blob, self.path, **self.code | left_out) if blob else None
 
     def get(self, name: str) -> Any:

@@ -175,8 +175,8 @@ class Intake(Modelling):
         if is_under_way and not force and not describe_changes(rows, dataset):
             source.remember(dataset, facts)
             return
-        found = match_rows(rows, dataset)
-        is_same_file = generation and source.facts["stamp"] == facts["stamp"]
+        found = match_rows(rows, dataset) if len(rows) else np.full(len(dataset), -1)
+        is_same_file = generation and facts["stamp"] and source.facts["stamp"] == facts["stamp"]
         if is_same_file and source.facts["options"].get("sheet") == facts["options"].get("sheet"):
             found = np.arange(len(dataset)) if rows["position"].count() == len(dataset) else found
 

@@ -78,7 +78,7 @@ def _table_fields(table: pa.Table) -> list[Any]:
 
 
 def _table(stream: np.ndarray) -> pa.Table:
-    table = pa.ipc.open_stream(stream.tobytes()).read_all()
+    table = pa.ipc.open_stream(pa.py_buffer(stream)).read_all()
     table.validate(full=True)  # Arrow's compiled code trusts the offsets
     return table
 
@@ -184,6 +184,12 @@ VALUE_CODECS = [
         lambda value: type(value) is pd.arrays.ArrowExtensionArray,  # not pandas' own text
         lambda column: [pa.table({"cells": column})],
         lambda table: pd.arrays.ArrowExtensionArray(table["cells"]),
+    ),
+    Codec(
+        "arrow_texts",  # as they lie in memory: no Python string is made, to save or to load
+        lambda value: isinstance(value, pd.arrays.ArrowStringArray),
+        lambda column: [pa.table({"cells": column}), column.dtype],
+        lambda table, dtype: dtype.__from_arrow__(table["cells"]),
     ),
     of_type("pandas_array", ExtensionArray, lambda cells: [cells.tolist(), cells.dtype], pd.array),
     of_type("category_dtype", pd.CategoricalDtype, "categories ordered"),

@@ -94,6 +94,7 @@ def test_frames(reloaded, frame):
         ("a", pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))),
         (Decimal("1.5"), pd.ArrowDtype(pa.decimal128(5, 1))),
         ("a", "string[pyarrow]"),
+        ("é", "str"),
         (datetime.time(9, 30), object),
     ],
 )
