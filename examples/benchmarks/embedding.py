@@ -1,7 +1,11 @@
 """Time both embedders against their backbone library's plain loop, on the same rows.
 
-Also reports how far the features differ, and what logistic regression learns from each. Nothing is
-cached, and loading the weights is not timed. Run it on an idle machine.
+python examples/benchmarks/embedding.py --data DIR
+
+Our default multiplies in bfloat16 where the hardware has it, which the plain loop does not. So each
+is timed in both precisions, which tells the gain of the arithmetic from that of the loop. It also
+reports how far the features differ from the plain loop's, and what logistic regression learns from
+each. Nothing is cached, and loading the weights is not timed. Run it on an idle machine.
 """
 
 import argparse
@@ -20,7 +24,7 @@ from sklearn.preprocessing import normalize
 from torchvision import transforms
 
 from ofal_sklearn import ImageEmbedder, TextEmbedder
-from ofal_sklearn.runtime import choose_device
+from ofal_sklearn.runtime import choose_device, has_fast_bfloat16
 
 
 def plain_text_loop(device):
@@ -44,10 +48,21 @@ def plain_photo_loop(device):
         features = []
         for start in range(0, len(files), 32):
             batch = [prepare(Image.open(file).convert("RGB")) for file in files[start : start + 32]]
-            features.append(network(torch.stack(batch).to(device)).cpu())
+            features.append(network(torch.stack(batch).to(device)).float().cpu())
         return torch.cat(features).numpy()
 
     return embed
+
+
+def ways(is_photos, device):
+    embedder = ImageEmbedder if is_photos else TextEmbedder
+    plain = (plain_photo_loop if is_photos else plain_text_loop)(device)
+    found = {"plain loop": plain, "ours": embedder(cache=False, device=device).transform}
+    if has_fast_bfloat16(device):
+        autocast = torch.autocast(torch.device(device).type, torch.bfloat16)
+        found["ours, float32"] = embedder(cache=False, device=device, precision="float32").transform
+        found["plain loop, bfloat16"] = autocast(plain)
+    return found
 
 
 def load(name, folder, n_rows):
@@ -75,33 +90,30 @@ def main():
     options.add_argument("--sets", nargs="+", default=["banking77", "agnews", "cifar10"])
     options.add_argument("--rows", type=int, default=5_000)
     options.add_argument("--device", default="auto")
-    options.add_argument("--precisions", nargs="+", default=["auto", "float32"])
     args = options.parse_args()
     device = choose_device(args.device)
 
     results = []
     for name in args.sets:
         X, y = load(name, args.data, args.rows)
-        is_photos = name == "cifar10"
-        embedder = ImageEmbedder if is_photos else TextEmbedder
-        ways = {"plain loop": (plain_photo_loop if is_photos else plain_text_loop)(device)}
-        for precision in args.precisions:
-            ways[precision] = embedder(cache=False, device=device, precision=precision).transform
-        for way, embed in ways.items():
+        for way, embed in ways(name == "cifar10", device).items():
             embed(X[:32])
             start, cpu_start = time.perf_counter(), time.process_time()
             features = normalize(embed(X))
             seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
             if way == "plain loop":
                 plain, plain_seconds = features, seconds
+            cosines = (features * plain).sum(1)
             results.append(
                 {
                     "set": name,
+                    "rows": len(X),
                     "way": way,
                     "seconds": round(seconds, 2),
                     "CPU seconds": round(cpu_seconds, 2),
                     "times as fast": round(plain_seconds / seconds, 2),
-                    "median cosine": np.median((features * plain).sum(1)),
+                    "median cosine": np.median(cosines),
+                    "lowest cosine": cosines.min(),
                     "accuracy": round(accuracy(features, y), 2),
                 }
             )
