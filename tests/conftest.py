@@ -1,5 +1,7 @@
+import functools
 import os
 from pathlib import Path
+from unittest import mock
 
 import matplotlib
 import numpy as np
@@ -13,6 +15,25 @@ from ofal_sklearn import VAE, MCDropoutClassifier, OFALAugmenter
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="let the tests see this machine's GPU")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def on_the_cpu(request):
+    """Many tests compare two runs exactly, but a GPU rounds by the batch and sums in any order."""
+    if request.config.getoption("--gpu"):
+        yield
+        return
+    # Cached, because torch's compiler looks for the function behind the cache.
+    with (
+        mock.patch.dict(os.environ, CUDA_VISIBLE_DEVICES=""),  # for subprocesses
+        mock.patch("torch.cuda.is_available", functools.cache(lambda: False)),
+        mock.patch("torch.backends.mps.is_available", functools.cache(lambda: False)),
+    ):
+        yield
 
 
 def frozen(array):

@@ -37,7 +37,9 @@ class Autoencoder(nn.Module):
     def flatten(self, rows: Tensor) -> Tensor:
         """Encoded rows as the vectors that the dense layers work on."""
         if self.inner_shape != self.shape:
-            rows = functional.adaptive_avg_pool2d(rows, (self.inner_shape[1], self.inner_shape[2]))
+            # Apple's GPU pools only by a whole factor.
+            size = self.inner_shape[1], self.inner_shape[2]
+            rows = functional.adaptive_avg_pool2d(rows.cpu(), size).to(rows.device)
         return rows.flatten(1).clamp(0, 1) if self.is_image else rows
 
     def forward(self, flat_rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -24,13 +24,14 @@ def neighbour_graph(features: Tensor, power: float = 0.5) -> Tensor:
 
     An edge weighs one over the neighbour's rank, which needs no scale for the distances.
     """
-    neighbours = nearest_neighbours(features, N_NEIGHBOURS)
+    # Only the search gains by a GPU. Apple's has no CSR matrices, and CUDA's sums do not repeat.
+    neighbours = nearest_neighbours(features, N_NEIGHBOURS).cpu()
     n_rows, k = neighbours.shape
-    rows = torch.arange(n_rows, device=features.device).repeat_interleave(k)
-    weights = (1 / torch.arange(1, k + 1).to(features)).repeat(n_rows * 2)
+    rows = torch.arange(n_rows).repeat_interleave(k)
+    weights = (1 / torch.arange(1, k + 1).to(features.dtype)).repeat(n_rows * 2)
     edges = torch.stack([rows, neighbours.flatten()])
     edges = torch.cat([edges, edges.flip(0)], dim=1)
-    degree = features.new_zeros(n_rows).index_add_(0, edges[0], weights)
+    degree = weights.new_zeros(n_rows).index_add_(0, edges[0], weights)
     weights = weights * degree[edges[0]] ** -power * degree[edges[1]] ** (power - 1)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse")

@@ -129,12 +129,10 @@ def _spread(
     evidence[: len(working.labelled)] += working.labelled.proba
     is_network = isinstance(state.estimator, MCDropoutClassifier)
     device = state.estimator.net_.device if is_network else "cpu"
-    points, evidence_there = (
-        torch.tensor(one, dtype=torch.float32, device=device)
-        for one in (state.predictor.joined(working.features, hidden, 0.5), evidence)
-    )
-    reached = spread(neighbour_graph(points), evidence_there, state.encoder.defaults.graph_alpha)
-    return normalised(reached.numpy(force=True).astype(float))
+    points = state.predictor.joined(working.features, hidden, 0.5)
+    graph = neighbour_graph(torch.tensor(points, dtype=torch.float32, device=device))
+    reached = spread(graph, torch.tensor(evidence).float(), state.encoder.defaults.graph_alpha)
+    return normalised(reached.numpy().astype(float))
 
 
 def _graph_weight(state: State) -> float:

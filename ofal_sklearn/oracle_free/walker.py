@@ -1,22 +1,23 @@
 """The walk on the user's rows: a classifier and a VAE joined into the terrain that it crosses."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
 import joblib
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ofal_sklearn.data.rows import Rows, count, join, take
 from ofal_sklearn.encoders.base import Encoder
 from ofal_sklearn.encoders.text import TextEncoder, like
 from ofal_sklearn.models.any_estimator import draws_of, unfrozen
 from ofal_sklearn.models.classifier import MCDropoutClassifier
-from ofal_sklearn.models.draws import rows_at_once
+from ofal_sklearn.models.draws import differentiable, rows_at_once
 from ofal_sklearn.models.vae import VAE
 from ofal_sklearn.oracle_free.walk import N_PROBES, WalkSettings, uncertainty_of, walk
-from ofal_sklearn.runtime import seeded, widest_float
+from ofal_sklearn.runtime import seeded
 
 
 @dataclass
@@ -61,23 +62,25 @@ class Walker:
         example: Rows,
         n_passes: int | None,
     ) -> None:
-        self.vae, self.encoding, self.settings = vae, encoding, settings
+        self.encoding, self.settings = encoding, settings
         network = unfrozen(estimator)
-        self.device = torch.device(vae.net_.device if vae else "cpu")
         # Gradients can only cross from classifier to VAE where both see rows the same way.
         self.has_gradient = isinstance(network, MCDropoutClassifier) and (
             network.encoding_ is encoding or joblib.hash(network.encoding_) == joblib.hash(encoding)
         )
         if self.has_gradient:
             self.sampler = network.sampler(n_passes)
-            self.device = self.device if vae else self.sampler.draws.device
+            self.device = self.sampler.draws.device
             self.batch_size = min(
                 4 * self.sampler.draws.rows_at_once, rows_at_once(encoding.width, self.device)
             )
         else:
+            # Such a model is handed the user's kind of rows, which are in the host's memory.
+            self.device = torch.device("cpu")
             self.draw = draws_of(estimator, example, n_passes)
             widest = max(encoding.width, self.draw(example).size)
-            self.batch_size = rows_at_once(N_PROBES * widest, torch.device("cpu"))
+            self.batch_size = rows_at_once(N_PROBES * widest, self.device)
+        self.autoencoder: Any = _on_device(vae.net_.module_, self.device) if vae else None
         if isinstance(encoding, TextEncoder):
             texts = like(take(example, np.zeros(len(encoding.texts), dtype=int)), encoding.texts)
             draws = self._draws(texts, torch.tensor(encoding.points))
@@ -139,13 +142,20 @@ class Walker:
         )
 
 
+def _on_device(module: nn.Module, device: torch.device) -> nn.Module:
+    """``module``, or a copy of it, ready to be differentiated on ``device``."""
+    is_there = all(weights.device == device for weights in module.parameters())
+    return differentiable(module if is_there else copy.deepcopy(module).to(device))
+
+
 class _Terrain:
     def __init__(self, walker: Walker, seeds: Rows) -> None:
         self.walker, self.seeds, self.has_gradient = walker, seeds, walker.has_gradient
         self.encoded = walker.encoding.encode(seeds).to(walker.device)
         self.low, self.high = walker.encoding.bounds(self.encoded)
-        self.decode = walker.vae.net_.module_.decode if walker.vae else torch.nn.Identity()
-        self.start = walker.vae.net_.module_.encode(self.encoded) if walker.vae else self.encoded
+        vae = walker.autoencoder
+        self.decode = nn.Identity() if vae is None else vae.decode
+        self.start = self.encoded if vae is None else vae.encode(self.encoded)
         self.rebuilt = self.decode(self.start)
         self.rounded = walker.encoding.rounder(seeds, self.encoded)
 
@@ -159,10 +169,10 @@ class _Terrain:
 
     def judge(self, rows: Tensor, seeds: Tensor) -> Tensor:
         """Draws for the rows as the user will get them: whole numbers, valid categories."""
-        finite, dtype = rows.detach().nan_to_num(), widest_float(rows.device)
+        finite = rows.detach().nan_to_num()
         if self.has_gradient:
             # Rounding has no gradient, so the unrounded row lends its own.
             valid = self.rounded(finite, seeds) + (rows - rows.detach())
-            return self.walker.sampler(valid, dtype).to(rows.device)
-        decoded = self.walker.encoding.decode(finite, take(self.seeds, seeds.numpy(force=True)))
-        return torch.as_tensor(self.walker.draw(decoded), dtype=dtype, device=rows.device)
+            return self.walker.sampler(valid, torch.float64)
+        decoded = self.walker.encoding.decode(finite, take(self.seeds, seeds.numpy()))
+        return torch.as_tensor(self.walker.draw(decoded), dtype=torch.float64)

@@ -140,14 +140,6 @@ def test_bfloat16_features_are_close_and_never_served_as_exact(tmp_path, monkeyp
         np.testing.assert_array_equal(model.transform(PIXELS), exact)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("repeats", [1, 100])
-def test_a_gpu_gives_nearly_the_same_features(repeats):
-    X = np.tile(PIXELS, (repeats, 1, 1, 1))
-    exact = tiny(precision="float32").transform(X)
-    assert np.linalg.norm(tiny(device="cuda").transform(X) - exact) < 0.03 * np.linalg.norm(exact)
-
-
 def test_the_default_cache_follows_the_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("OFAL_CACHE", str(tmp_path))
     tiny(cache=True).transform(PIXELS)

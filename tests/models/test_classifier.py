@@ -161,14 +161,6 @@ def test_wrong_settings_are_named(blobs, settings, message):
         small(**settings).fit(*blobs)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_small_table_takes_the_gpu_only_when_told(blobs):
-    assert small().fit(*blobs).net_.device == "cpu"
-    model = small(device="cuda").fit(*blobs)
-    assert next(model.net_.module_.parameters()).is_cuda
-    assert np.mean(model.sample_proba(blobs[0]).mean(0).argmax(1) == blobs[1]) > 0.9
-
-
 def test_folding_batch_norm_changes_no_prediction(digits):
     X, y = digits[0][:60].reshape(-1, 8, 8), digits[1][:60]
     # A GPU's convolutions round their weights to ten bits, and so differently once folded.

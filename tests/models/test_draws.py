@@ -149,7 +149,7 @@ def test_layers_before_the_first_dropout_run_once(kind):
 @pytest.mark.parametrize("kind", ["recurrent", "dropout before recurrent", "cnn"])
 def test_gradients_repeat_and_leave_the_module_in_evaluation_mode(kind, device):
     if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a GPU")
+        pytest.skip("needs --gpu and a GPU")
     module, rows = (part.to(device) for part in make(kind))
     draws = DropoutDraws(module, rows[0], 4, seed=1)
     rows.requires_grad_()
