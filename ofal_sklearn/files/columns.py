@@ -1,137 +1,126 @@
-"""Give the columns of a table their types, and their cells the values of those types."""
+"""The columns of a table, by name or position, and the one guess at each one's type."""
 
+import difflib
 import re
-from collections.abc import Mapping
+from collections import Counter
 from functools import cache
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from ofal_sklearn.files import parsing as cell
 from ofal_sklearn.files.dataset import ColumnType
-from ofal_sklearn.files.errors import DataFileError
+from ofal_sklearn.files.errors import DataFileError, listed
 from ofal_sklearn.files.grid import Grid
 from ofal_sklearn.files.reading import Reading
-from ofal_sklearn.files.spelling import fold, tidy
+from ofal_sklearn.files.spelling import fold
 
 # Up to this share, words among numbers are slips to be corrected. More of them make the column a
 # category, and sooner among a few levels (2, 3, "5 or more") than among measurements.
 _SLIPS_AMONG_LEVELS, _SLIPS_AMONG_MEASUREMENTS, _MAX_LEVELS = 0.01, 0.1, 20
-# The year 10,000. A larger number, such as 20240301 or a Unix time, is no count of days.
-_LAST_DAY = 2_958_466
+_TEXT_NAME = re.compile(r"(?i)(.*[ _.-])?(text|message|title|query|comment|description|review)s?")
+_PERSON_NAME = re.compile(r"(?i)(full|first|last|user)?[ _]?name|who|person|customer|author")
+# Chinese, Japanese and Thai have no spaces, so a few of their characters count as a word.
+_WORD = re.compile(r"[\u0e00-\u0e7f]{4}|[\u3040-\u9fff]{2}|[^\W\d_]{2}[^\s\u0e00-\u9fff]*")
+_UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\W\d_]{1,5}|°[CF]?)")
 
 
 class Columns:
-    """The columns of a grid, by position."""
+    """The named columns of a grid, with the `kinds` of their cells and the `counts` of each."""
 
     def __init__(self, reading: Reading, grid: Grid) -> None:
-        self.reading, self.grid, self.kinds = reading, grid, grid.kinds[grid.at]
+        if not grid.at.size:
+            raise reading.error("there is no row of data", "Add rows below the column names.")
+        if repeated := [name for name, count in Counter(grid.names).items() if count > 1]:
+            problem = f"the header repeats the column name {listed(repeated)}"
+            raise reading.error(problem, "Give every column its own name.")
+        self.reading, self.grid, self.names = reading, grid, grid.names
+        self.kinds = grid.kinds[grid.at]
         self.counts = np.stack([(self.kinds == k).sum(0) for k in range(cell.WORD + 1)], 1).tolist()
         self.distinct = cache(self._distinct)
+        self._exact = {name: column for column, name in enumerate(grid.names)}
+        self._folded = {fold(name): self._exact[name] for name in reversed(grid.names)}
 
-    def _distinct(self, column: int) -> tuple[list[str], np.ndarray]:
-        """The different cells, and which of them each row has."""
-        encoded = self.grid.text.take(self.grid.at[:, column]).dictionary_encode()
-        cells = encoded.dictionary.to_numpy(zero_copy_only=False).tolist()
-        return cells, np.asarray(encoded.indices)
+    def find(self, name: str) -> int | None:
+        return self._exact[name] if name in self._exact else self._folded.get(fold(name))
 
-    def apparent_type(self, column: int) -> ColumnType:
-        """The type that most cells have, taking any words for categories."""
-        counts = self.counts[column]
-        n_numbers, (n_dates, n_times, n_words) = sum(counts[cell.NUMBER : -3]), counts[-3:]
-        n_values = n_numbers + n_dates + n_times
-        if n_words >= n_values:
-            return "text"
-        if n_words > max(1, _SLIPS_AMONG_LEVELS * n_values) and (
-            n_words > _SLIPS_AMONG_MEASUREMENTS * n_values
-            or len(self.distinct(column)[0]) <= _MAX_LEVELS
-        ):
-            return "text"
-        return "time" if 2 * n_times >= n_values else "date" if n_dates >= n_numbers else "number"
-
-    def convert(self, types: Mapping[int, ColumnType], keep_case: bool) -> pd.DataFrame:
-        """The columns of `types` as features, named by position."""
-        amounts = [column for column in types if "text" not in types[column]]
-        values = self.grid.values[self.grid.at[:, amounts]]
-        marks = set().union(*(self._marks(c) for c in amounts if types[c] == "number"))
-        if decimal := self.reading.options.decimal or (len(marks) == 1 and min(marks)):
-            self.reading.found["decimal"] = decimal
-        for column, numbers in zip(amounts, values.T, strict=True):
-            counts, kind = self.counts[column], types[column]
-            if counts[cell.MAYBE_POINT] or counts[cell.MAYBE_COMMA]:
-                self._settle_thousands(column, numbers, marks)
-            if kind == "date" and counts[cell.DATE]:
-                self._read_dates(column, numbers)
-            if kind != "time" and counts[cell.TIME]:
-                numbers[self.kinds[:, column] == cell.TIME] = np.nan
-            if kind != "number" and not self.reading.options.legacy:
-                numbers[np.abs(numbers) > _LAST_DAY] = np.nan
-        is_wrong = ~np.isfinite(values) & (self.kinds[:, amounts] > cell.NO_VALUE)
-        for at, row in np.argwhere(is_wrong.T)[:1]:
-            expected = "finite number" if np.isinf(values[row, at]) else types[amounts[at]]
-            other = "" if self.reading.like else ", or name the column with --text or --show"
-            remedy = f"Correct or empty the cell{other}."
-            raise self.error(row, amounts[at], f"is not a {expected}", remedy)
-
-        texts = [column for column in types if "text" in types[column]]
-        words = np.empty((len(values), len(texts)), dtype=object)
-        for at, column in enumerate(texts):
-            (cells, codes), is_free = self.distinct(column), types[column] == "free text"
-            spelled = map(tidy if is_free or keep_case else fold, cells)
-            empty = "" if is_free else np.nan
-            words[:, at] = np.array([text or empty for text in spelled], dtype=object)[codes]
-        parts = [pd.DataFrame(values, None, amounts), pd.DataFrame(words, None, texts, object)]
-        return pd.concat([part for part in parts if part.size], axis=1)[list(types)]
+    def require(self, name: str) -> int:
+        if (column := self.find(name)) is not None:
+            return column
+        remedy = f"Choose from {listed(self.names)}."
+        if close := difflib.get_close_matches(name, self.names, n=1):
+            remedy = f"Did you mean {close[0]!r}?"
+        raise self.reading.error(f"there is no column {name!r}", remedy)
 
     def error(self, row: int, column: int, problem: str, remedy: str) -> DataFileError:
         text = self.grid.texts(self.grid.at[[row], column])[0][:60]
-        place = f"row {self.grid.rows[row]}, column {self.grid.names[column]!r}: {text!r}"
+        place = f"row {self.grid.rows[row]}, column {self.names[column]!r}: {text!r}"
         return self.reading.error(f"{place} {problem}", remedy)
 
-    def _marks(self, column: int) -> set[str]:
+    def guess_type(self, column: int, is_text: bool, is_feature: bool) -> ColumnType:
+        """A column's type in a first file. The user may have called it text, or a feature."""
+        counts, declared = self.counts[column], self.grid.declared.get(self.names[column])
+        n_numbers, (n_dates, n_times, n_words) = sum(counts[cell.NUMBER : -3]), counts[-3:]
+        n_values = n_numbers + n_dates + n_times
+        if declared not in (None, "text") and not is_text:
+            return declared
+        if is_text or n_words >= n_values or not self._are_slips(column, n_words, n_values):
+            return "free text" if self._is_free_text(column, is_text, is_feature) else "text"
+        if 2 * n_times >= n_values:
+            return "time"
+        if n_dates >= n_numbers:
+            return "date"
+        if not is_feature and self._holds_codes(column):
+            warning = f"{self.names[column]!r} is stored as text. For amounts, see --feature."
+            self.reading.warnings.append(warning)
+            return "text"
+        return "number"
+
+    def marks(self, column: int) -> set[str]:
+        """The decimal marks that its cells show."""
         counts = self.counts[column]
         return {mark for mark, kind in ((".", cell.POINT), (",", cell.COMMA)) if counts[kind]}
 
-    def _settle_thousands(self, column: int, numbers: np.ndarray, table_marks: set[str]) -> None:
-        """Decide whether 1,234 is about one or about a thousand, from the cells around it."""
-        reading, marks = self.reading, self._marks(column) or table_marks
-        decimal = reading.options.decimal or (min(marks) if len(marks) == 1 else None)
-        if decimal is None:
-            # Semicolons suggest decimal commas, unless the first file had them too.
-            is_plain, decimal = reading.found.get("separator") != ";", reading.remembered("decimal")
-            if decimal == "." and not is_plain and reading.remembered("separator") != ";":
-                decimal = None
-            if decimal is None and is_plain and not self.counts[column][cell.MAYBE_COMMA]:
-                decimal = "."
-            reading.found["decimal"] = decimal
-        kinds = self.kinds[:, column]
-        if decimal is None:
-            row = np.isin(kinds, (cell.MAYBE_POINT, cell.MAYBE_COMMA)).argmax()
-            problem = "may have a decimal mark or a thousands mark"
-            raise self.error(int(row), column, problem, "Pass --decimal . or --decimal ,")
-        if self.counts[column][grouped := cell.MAYBE_COMMA if decimal == "." else cell.MAYBE_POINT]:
-            numbers[kinds == grouped] = (numbers[kinds == grouped] * 1000).round(6)
+    def is_naming(self, column: int) -> bool:
+        """Whether its cells hardly ever repeat, so that they cannot be categories."""
+        return len(self.kinds) >= 30 and len(self.distinct(column)[0]) >= 0.9 * len(self.kinds)
 
-    def _read_dates(self, column: int, numbers: np.ndarray) -> None:
-        rows = np.flatnonzero(self.kinds[:, column] == cell.DATE)
-        # pandas is slow on all but ISO dates, and days repeat where moments do not.
-        dates, codes, clock = cell.split_off_clock(self.grid.text.take(self.grid.at[rows, column]))
-        parts = {i: m for i, date in enumerate(dates) if (m := re.match(cell.YEAR_LAST, date))}
-        day_first = self.reading.options.day_first
-        if day_first is None and any(int(m[1]) > 12 or m[2] == "." for m in parts.values()):
-            day_first = True
-        elif day_first is None:
-            is_month_first = any(int(m[3]) > 12 for m in parts.values())
-            day_first = False if is_month_first else self.reading.remembered("day_first")
-        if day_first is not None:
-            self.reading.found["day_first"] = day_first
-        for code, m in parts.items():
-            if day_first is None and int(m[1]) != int(m[3]):
-                remedy = "Write dates like 2024-01-31, or pass --day-first or --month-first."
-                problem = "may start with the day or the month"
-                raise self.error(rows[(codes == code).argmax()], column, problem, remedy)
-            # pandas would apply dayfirst to 2024-03-01 too, and swaps where the other order fails.
-            day, month = map(int, (m[1], m[3]) if day_first else (m[3], m[1]))
-            dates[code] = f"{month}/{day}/{m.string[m.start(4) :]}" if month <= 12 else ""
-        moments = pd.to_datetime(dates, format="mixed", utc=True, errors="coerce").tz_localize(None)
-        numbers[rows] = cell.days_of(moments.to_numpy()[codes] + clock)
+    def words_per_cell(self, column: int) -> float:
+        cells = self.distinct(column)[0]
+        sample = [text[:200] for text in cells[:: 1 + len(cells) // 200].tolist() if text]
+        return sum(len(_WORD.findall(text)) for text in sample) / max(1, len(sample))
+
+    def _distinct(self, column: int) -> tuple[pa.Array, np.ndarray]:
+        """The different cells, and which of them each row has."""
+        encoded = self.grid.text.take(self.grid.at[:, column]).dictionary_encode()
+        return encoded.dictionary, np.asarray(encoded.indices)
+
+    def _are_slips(self, column: int, n_words: int, n_values: int) -> bool:
+        if n_words <= max(1, _SLIPS_AMONG_LEVELS * n_values):
+            return True
+        is_measured = len(self.distinct(column)[0]) > _MAX_LEVELS
+        return is_measured and n_words <= _SLIPS_AMONG_MEASUREMENTS * n_values
+
+    def _is_free_text(self, column: int, is_text: bool, is_feature: bool) -> bool:
+        name, cells = self.names[column], self.distinct(column)[0]
+        sample = filter(None, cells[:100].tolist())
+        units = {match and match[1] for match in map(_UNIT.fullmatch, sample)}
+        if len(cells) > 20 and len(units) == 1 and None not in units and not is_text:
+            remedy = "Move the unit to the column's name, or name the column with --text."
+            raise self.error(int(self.kinds[:, column].argmax()), column, "has a unit", remedy)
+        n_words = self.words_per_cell(column)
+        is_varied = 2 * len(cells) > len(self.kinds) - self.counts[column][cell.EMPTY]
+        if n_words >= 3:
+            return is_varied or len(cells) > (64 if n_words < 6 else 10)
+        is_named = is_text or is_feature or bool(_TEXT_NAME.fullmatch(name))
+        is_phrase = n_words >= 1.5 and len(cells) > 20 and not _PERSON_NAME.fullmatch(name)
+        return is_varied and (is_phrase or (n_words >= 1 and len(cells) > 8 and is_named))
+
+    def _holds_codes(self, column: int) -> bool:
+        """Whether a file with types stores these numbers as text on purpose."""
+        if self.counts[column][cell.PADDED]:
+            return self.grid.has_types
+        if self.names[column] not in self.grid.declared:
+            return False
+        # Many programs put quotes around every value in JSON.
+        return not ("json" in self.reading.path.suffix.lower() and self.is_naming(column))

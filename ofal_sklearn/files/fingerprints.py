@@ -11,7 +11,7 @@ from ofal_sklearn.files.spelling import fold
 
 #: Bytes in a fingerprint. Projects store fingerprints, so nothing here may change its result.
 FINGERPRINT_BYTES = 8
-_VALUES_PER_CHUNK = 2**20
+_VALUES_PER_CHUNK = 2**17
 
 
 def fingerprint_table(X: pd.DataFrame) -> list[str]:
@@ -21,10 +21,11 @@ def fingerprint_table(X: pd.DataFrame) -> list[str]:
     n_rows, fingerprints = max(1, _VALUES_PER_CHUNK // X.shape[1]), []
     for start in range(0, len(X), n_rows):
         rows = _number_bytes(numbers.iloc[start : start + n_rows].to_numpy(np.float64))
-        words = texts.iloc[start : start + n_rows].to_numpy(object).tolist()
+        columns = map(_as_json, texts.iloc[start : start + n_rows].to_numpy(object).T)
+        # The numbers, and then the other cells as a JSON list.
         fingerprints += [
-            _digest(row + (json.dumps(cells).encode() if cells else b"[]"))
-            for row, cells in zip(rows, words, strict=True)
+            _digest(b"%b[%b]" % (row[0], b", ".join(row[1:])))
+            for row in zip(rows, *columns, strict=True)
         ]
     return fingerprints
 
@@ -32,6 +33,11 @@ def fingerprint_table(X: pd.DataFrame) -> list[str]:
 def fingerprint_array(X: np.ndarray) -> list[str]:
     """Hash each row of an array, whatever its dtype."""
     return [_digest(row) for row in _number_bytes(X)]
+
+
+def _as_json(cells: np.ndarray) -> list[bytes]:
+    # One call for many cells is several times quicker. JSON escapes their own line breaks.
+    return json.dumps(cells.tolist(), separators=("\n", ":"))[1:-1].encode().split(b"\n")
 
 
 def _number_bytes(X: np.ndarray) -> Iterator[bytes]:
@@ -45,7 +51,7 @@ def _number_bytes(X: np.ndarray) -> Iterator[bytes]:
         values = np.where(is_exact, values, rounded)
         # Zero and NaN each have several bit patterns. Data never holds infinity.
         values = np.where(np.isnan(values), np.inf, values + 0.0)
-        yield from (row.tobytes() for row in values.astype("<f8"))
+        yield from map(np.ndarray.tobytes, values.astype("<f8"))
 
 
 def _digest(content: bytes) -> str:

@@ -9,17 +9,19 @@ import subprocess
 import sys
 import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset
+import pyarrow.dataset as ds
 
 from ofal_sklearn.files import grid as grids
 from ofal_sklearn.files.dataset import ColumnType
@@ -34,48 +36,52 @@ MAX_SHEET_CELLS = 15_000_000  # from A1 to the last row and column that hold a v
 MAX_WORKBOOK_MEMORY = 1_600_000_000
 
 
-def load_text(reading: Reading, expected: Collection[str]) -> Grid:
+def load_text(reading: Reading) -> Grid:
     content = reading.decode(reading.path.read_bytes()).encode(errors="replace")
     csv.field_size_limit(max(csv.field_size_limit(), grids.MAX_CELL_LENGTH))
-
-    def rows(separator: str, strict: bool) -> Iterator[list[str]]:
-        lines, number = io.TextIOWrapper(io.BytesIO(content), "utf-8"), 0
-        try:
-            for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict):
-                number += 1
-                yield row
-        except csv.Error as error:
-            if strict:
-                raise reading.error(
-                    f"row {number + 1} has a misplaced or unclosed quote, or a cell of over "
-                    f"{grids.MAX_CELL_LENGTH:,} characters ({error})",
-                    'Put quotes around the whole cell, and write a quote inside it as "".',
-                ) from error
-
-    def fit(separator: str) -> tuple[bool, int]:
-        """Whether it brings out a known column name, and how many rows it splits alike."""
-        sample = list(islice(filter(None, rows(separator, strict=False)), 30))
-        split = [row for row in sample if len(row) > 1]
-        is_named = any(cell.strip().casefold() in expected for row in split[:8] for cell in row)
-        n_alike = max(Counter(map(len, split)).values(), default=0)
-        return is_named, n_alike if 3 * n_alike > len(sample) else 0
-
-    # In a tie the comma loses, since cells hold it more often.
-    fits = {mark: fit(mark) for mark in "\t;|," if mark.encode() in content}
-    separator = max((mark for mark in fits if any(fits[mark])), key=fits.__getitem__, default=",")
-    reading.found["separator"] = separator
+    separator = reading.found["separator"] = _find_separator(reading, content)
+    lines = content.splitlines()
+    has_tabs = separator == "\t" and not reading.options.legacy
+    is_plain = b'"' not in content or (has_tabs and _quotes_are_text(lines))
+    is_plain &= max(map(len, lines), default=0) <= grids.MAX_CELL_LENGTH
 
     def split(batch: list) -> tuple[list[int], Piece]:
         cells = pa.array(batch, TEXT if is_plain else pa.list_(TEXT))
         cells = pc.split_pattern(cells, separator) if is_plain else cells
         return np.diff(cells.offsets).tolist(), (cells.flatten(), None)
 
-    lines = content.splitlines()
-    has_tabs = separator == "\t" and not reading.options.legacy
-    is_plain = b'"' not in content or (has_tabs and _quotes_are_text(lines))
-    is_plain &= max(map(len, lines), default=0) <= grids.MAX_CELL_LENGTH
     # Strict, or a quote that is never closed would swallow the rows after it.
-    return grids.grid_of_rows(reading, lines if is_plain else rows(separator, strict=True), split)
+    rows = lines if is_plain else _csv_rows(reading, content, separator, strict=True)
+    return replace(grids.grid_of_rows(reading, rows, split), has_types=False)
+
+
+def _csv_rows(reading: Reading, content: bytes, mark: str, strict: bool) -> Iterator[list[str]]:
+    lines, number = io.TextIOWrapper(io.BytesIO(content), "utf-8"), 0
+    try:
+        for row in csv.reader(lines, delimiter=mark, skipinitialspace=True, strict=strict):
+            number += 1
+            yield row
+    except csv.Error as error:
+        if strict:
+            raise reading.error(
+                f"row {number + 1} has a misplaced or unclosed quote, or a cell of over "
+                f"{grids.MAX_CELL_LENGTH:,} characters ({error})",
+                'Put quotes around the whole cell, and write a quote inside it as "".',
+            ) from error
+
+
+def _find_separator(reading: Reading, content: bytes) -> str:
+    def fit(mark: str) -> tuple[bool, int]:
+        """Whether it brings out a known column name, and how many rows it splits alike."""
+        sample = list(islice(filter(None, _csv_rows(reading, content, mark, strict=False)), 30))
+        split = [row for row in sample if len(row) > 1]
+        is_named = any(cell.strip().casefold() in reading.expected for cell in chain(*split[:8]))
+        n_alike = max(Counter(map(len, split)).values(), default=0)
+        return is_named, n_alike if 3 * n_alike > len(sample) else 0
+
+    # In a tie the comma loses, since cells hold it more often.
+    others = [mark for mark in "\t;|" if mark.encode() in content and any(fit(mark))]
+    return max([*others, ","], key=fit) if others else ","
 
 
 def _quotes_are_text(lines: list[bytes]) -> bool:
@@ -85,7 +91,7 @@ def _quotes_are_text(lines: list[bytes]) -> bool:
     return is_even and any(map(misquoted.search, lines))
 
 
-def load_workbook(reading: Reading, expected: Collection[str]) -> Grid:
+def load_workbook(reading: Reading) -> Grid:
     path, wanted, legacy = reading.path, reading.options.sheet, reading.options.legacy
     if zipfile.is_zipfile(path) and not legacy:
         check_unpacked_size(reading, MAX_WORKBOOK_BYTES)
@@ -120,7 +126,7 @@ def check_unpacked_size(reading: Reading, limit: int) -> None:
         raise reading.error(problem, "Use a part of it, or save it in another format.")
 
 
-def load_json(reading: Reading, expected: Collection[str]) -> Grid:
+def load_json(reading: Reading) -> Grid:
     text, records = reading.decode(reading.path.read_bytes()), dict[int, dict]()
     is_array = text.lstrip().startswith("[")
     for number, line in enumerate([text] if is_array else io.StringIO(text, newline=None), 1):
@@ -150,19 +156,29 @@ def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
             yield prefix + key, next(iter(value), None) if is_single else value
 
 
-def load_parquet(reading: Reading, expected: Collection[str] = ()) -> Grid:
-    path, options = reading.path, dict[str, Any](format="parquet")
-    options |= {"partitioning": "hive", "partition_base_dir": str(path)} if path.is_dir() else {}
+def load_parquet(reading: Reading) -> Grid:
     # Arrow would also open a folder's notes, and take the columns from its first part alone.
-    listing = pyarrow.dataset.dataset(path, schema=pa.schema([]), format="parquet").files
+    listing = ds.dataset(reading.path, pa.schema([]), "parquet").files
     files = [file for file in listing if LOADERS.get(Path(file).suffix.lower()) is load_parquet]
-    parts = pyarrow.dataset.dataset(files, **options)
-    schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
+    parts = ds.dataset(files, format="parquet")
+    schemas = [part.physical_schema for part in parts.get_fragments()]
     schema = pa.unify_schemas(schemas, promote_options="permissive")
-    grids.check_size(reading, parts.count_rows(), len(schema))
-    table = pyarrow.dataset.dataset(files, schema, **options).to_table()
+    # A folder zip=007 holds a column too. Left to itself, Arrow would make that 7.
+    folders = (name for file in files for name in Path(file).relative_to(reading.path).parts[:-1])
+    keys = dict.fromkeys(unquote(name.partition("=")[0]) for name in folders if "=" in name)
+    untyped = [key for key in keys if key not in schema.names]
+    by_folder = pa.schema(dict.fromkeys(untyped, pa.string()))
+    grids.check_size(reading, parts.count_rows(), len(schema) + len(untyped))
+    table = ds.dataset(
+        files,
+        pa.unify_schemas([schema, by_folder]),
+        partitioning=ds.partitioning(by_folder, flavor="hive"),
+        partition_base_dir=str(reading.path),
+    ).to_table()
     table.validate(full=True)
-    return load_frame(reading, table)
+    grid = load_frame(reading, table)
+    grid.declared = {name: kind for name, kind in grid.declared.items() if name not in untyped}
+    return grid
 
 
 def load_frame(reading: Reading, frame: Any) -> Grid:

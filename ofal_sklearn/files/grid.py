@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
@@ -34,10 +33,10 @@ class Grid:
     values: np.ndarray
     at: np.ndarray  # (rows, columns): each cell's place in the run; 0 for an empty one
     rows: np.ndarray  # the row numbers that a spreadsheet would show
-    notes: list[str]
     names: list[str] = field(default_factory=list)
     blank_rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))
-    declared: dict[str, ColumnType] = field(default_factory=dict)  # by a typed file
+    has_types: bool = True  # whether the format tells the number 7 from the text 007
+    declared: dict[str, ColumnType] = field(default_factory=dict)  # for whole columns
     nested: list[str] = field(default_factory=list)  # columns of lists or bytes, left out
 
     def texts(self, at: np.ndarray) -> list[str]:
@@ -51,11 +50,6 @@ class Grid:
             return pd.DataFrame(block, columns=names, dtype=object)
         cells = pa.table([self.text.take(column) for column in at.T], names).to_pandas()
         return cells.reindex(pd.RangeIndex(len(at)))
-
-    @cached_property
-    def cells(self) -> pd.DataFrame:
-        """All cells as text, indexed by row number."""
-        return self.frame(range(len(self.names))).set_axis(self.rows)
 
 
 def check_size(reading: Reading, n_rows: int, n_columns: int, limit: int = MAX_CELLS) -> None:
@@ -88,7 +82,7 @@ def parse_pieces(reading: Reading, pieces: Iterable[Piece]) -> Grid:
     texts, kinds, values = zip(*parts, strict=True)
     kinds, values = np.concatenate(kinds), np.concatenate(values)
     at = np.arange(len(kinds), dtype=np.int32) * (kinds != EMPTY)
-    return Grid(pa.concat_arrays(texts), kinds, values, at[1:], np.empty(0), reading.notes)
+    return Grid(pa.concat_arrays(texts), kinds, values, at[1:], np.empty(0))
 
 
 def grid_of_rows(reading: Reading, rows: Iterable[Any], split: Callable[[list], Any]) -> Grid:

@@ -1,13 +1,11 @@
 """Find the table in a grid of cells: its header, and the rows that are data."""
 
 import re
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow.compute as pc
 
-from ofal_sklearn.files.dataset import ReadOptions
 from ofal_sklearn.files.errors import counted
 from ofal_sklearn.files.formats import LOADERS, load_parquet, load_text
 from ofal_sklearn.files.grid import Grid
@@ -22,28 +20,23 @@ _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|(average|mean)):*",
 _REMARK = re.compile(r"(source|notes?|exported|generated)\b.*[:\d]", re.IGNORECASE)
 
 
-def load_table(path: Path, options: ReadOptions, expected: Collection[str]) -> Grid:
-    """Load a table file as named columns. A name among `expected` marks a row as the header."""
-    return find_table(Reading(path, options), expected)
-
-
-def find_table(reading: Reading, expected: Collection[str]) -> Grid:
-    """Load a table without its titles, blank rows, totals and footers."""
-    expected, suffix = set(map(fold, expected)), reading.path.suffix.lower()
+def load_table(reading: Reading, expected: Iterable[str | None]) -> Grid:
+    """Load a table without titles, blank rows and footers. An `expected` name shows the header."""
+    reading.expected, suffix = set(map(fold, filter(None, expected))), reading.path.suffix.lower()
     load = load_parquet if reading.path.is_dir() else LOADERS.get(suffix, load_text)
     with reading.loading("Check its name, or export it again."):
-        grid = load(reading, expected)
+        grid = load(reading)
     if not grid.at.any():
         raise reading.error("the file is empty", "Export it again.")
     if not grid.names:
-        _split_off_header(reading, grid, expected)
+        _split_off_header(reading, grid)
     return grid
 
 
-def _split_off_header(reading: Reading, grid: Grid, expected: set[str]) -> None:
+def _split_off_header(reading: Reading, grid: Grid) -> None:
     columns = np.flatnonzero(grid.at.any(axis=0))
     grid.at = grid.at[:, columns]
-    position, is_named = _find_header(grid, expected)
+    position, is_named = _find_header(grid, reading.expected)
     header, number = grid.at[position], grid.rows[position]
     # In a list of messages, the first one with a comma would pass for a header below a title.
     is_list = np.median(np.count_nonzero(grid.at[:100], axis=1)) == 1
@@ -52,13 +45,14 @@ def _split_off_header(reading: Reading, grid: Grid, expected: set[str]) -> None:
         remedy = "Quote cells that hold the separator, or name a column with --label or --text."
         raise reading.error(f"row {number} has more cells than the rows above it", remedy)
     if position:
-        grid.notes.append(f"Skipped {counted(position, 'row')} above the header in row {number}.")
+        reading.notes += [f"Skipped {counted(position, 'row')} above the header in row {number}."]
     if not is_named and (found := _data_in(grid, header)):
         problem = f"row {number} holds {found} where the column names should be"
         raise reading.error(problem, "Add a row above it that names every column.")
     grid.at, grid.rows = grid.at[position + 1 :], grid.rows[position + 1 :]
     skipped = _rows_that_are_not_data(grid, header, reading.options.legacy)
-    grid.notes += [f"Skipped row {grid.rows[i]}, which holds {why}." for i, why in skipped.items()]
+    for row, what in skipped.items():
+        reading.notes.append(f"Skipped row {grid.rows[row]}, which holds {what}.")
     blank = np.union1d(grid.blank_rows, grid.rows[[i for i in skipped if i > 0]])
     grid.at, grid.rows = np.delete(grid.at, list(skipped), 0), np.delete(grid.rows, list(skipped))
     grid.blank_rows = blank[(blank > number) & (blank < grid.rows.max(initial=0))]

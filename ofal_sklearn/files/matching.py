@@ -9,6 +9,7 @@ import pandas as pd
 
 from ofal_sklearn.files.dataset import Dataset
 from ofal_sklearn.files.errors import counted
+from ofal_sklearn.files.spelling import codes_alike
 
 
 def rows_of(dataset: Dataset) -> pd.DataFrame:
@@ -31,6 +32,8 @@ def match_rows(old: pd.DataFrame, dataset: Dataset, follow_edits: bool = True) -
     new, found = rows_of(dataset), np.full(len(dataset), -1)
     is_present = old["position"].notna().to_numpy()
     old_ids, has_id_column = old["id"].tolist(), dataset.schema.id_column is not None
+    if has_id_column:
+        new["id"] = _respelled(dataset.ids, old_ids)
     is_named = has_id_column and not _are_dealt_anew(old, new)
     if is_named or not (has_id_column or _counts_lines(dataset.ids)):
         both = [list(zip(one["id"], one["fingerprint"], strict=True)) for one in (old, new)]
@@ -46,7 +49,7 @@ def match_rows(old: pd.DataFrame, dataset: Dataset, follow_edits: bool = True) -
     _pair(old["fingerprint"].iloc[nameless].tolist(), dataset.fingerprints, found, nameless)
     # Where no row's content is known, the same ids are more likely those of other data.
     if is_named and follow_edits and not set(old["fingerprint"]).isdisjoint(dataset.fingerprints):
-        _pair(old_ids, dataset.ids, found)
+        _pair(old_ids, new["id"].tolist(), found)
     return found
 
 
@@ -65,6 +68,12 @@ def describe_changes(old: pd.DataFrame, dataset: Dataset) -> str:
     }
     changes = [f"{counted(number, 'row')} {what}" for what, number in counts.items() if number]
     return ", ".join(changes) or "the rows are in another order"
+
+
+def _respelled(ids: list[str], old_ids: list[str]) -> list[str]:
+    """The ids as they were before a spreadsheet saved 007 as 7."""
+    alike = codes_alike(set(ids) - set(old_ids), set(old_ids) - set(ids))
+    return [alike[name][0] if len(alike.get(name, ())) == 1 else name for name in ids]
 
 
 def _are_dealt_anew(old: pd.DataFrame, new: pd.DataFrame) -> bool:

@@ -11,10 +11,10 @@ EMPTY, NO_VALUE, NUMBER, PADDED, POINT, COMMA, MAYBE_POINT, MAYBE_COMMA = range(
 DATE, TIME, WORD = range(8, 11)
 
 YEAR_LAST = r"(\d{1,2})([./-])(\d{1,2})[./-](\d{4}|\d{2})"
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = (
+MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+ANY_DATE = (
     rf"(?:\d{{4}}[./-]\d{{1,2}}[./-]\d{{1,2}}|{YEAR_LAST}"
-    rf"|\d{{1,2}}[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d{{1,2}},? \d{{4}})(?:[ T]\d.*)?"
+    rf"|\d{{1,2}}[ -]{MONTH}[ -]\d{{2,4}}|{MONTH} \d{{1,2}},? \d{{4}})(?:[ T]\d.*)?"
 )
 _TIME = (
     r"(?:(?P<days>-?\d+) days?,? \+?)?(?P<sign>-?)(?P<hours>\d+):(?P<minutes>[0-5]\d)"
@@ -88,7 +88,7 @@ def _parse_rest(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         POINT: ~no_point,
         COMMA: ~no_comma,
         NO_VALUE: matches(cells, _NO_VALUE),
-        DATE: matches(cells, _DATE),
+        DATE: matches(cells, ANY_DATE),
         TIME: is_time | is_iso,
     }
     return np.select(list(tests.values()), list(tests), WORD), values

@@ -31,6 +31,7 @@ class Reading:
     path: Path
     options: ReadOptions
     like: Schema | None = None
+    expected: set[str] = field(default_factory=set)  # folded names that show a table's header
     found: dict[str, Any] = field(default_factory=dict)  # fields of the schema
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 
 import numpy as np
 
@@ -13,10 +14,14 @@ from ofal_sklearn.files.errors import listed
 CANNOT_TELL = "?"
 
 _WHOLE_NUMBER_WITH_FRACTION = re.compile(r"^([+-]?\d+)[.,]0+$")
+#: A code that a spreadsheet takes for a number.
+NUMERIC_CODE = re.compile(r"[+-]?[0-9]{1,20}(?:[.,][0-9]{1,8})?")
 
 
 def tidy(text: str) -> str:
     """Remove stray spaces, compose accents, and write ``1.0`` as ``1``."""
+    if text.isascii() and text.isalnum():  # most names, and there may be 50,000
+        return text
     text = " ".join(unicodedata.normalize("NFC", text).split())
     return whole[1] if (whole := _WHOLE_NUMBER_WITH_FRACTION.match(text)) else text
 
@@ -31,6 +36,22 @@ def find_name(wanted: str, names: Iterable[str]) -> str | None:
     names = list(names)
     alike = (name for name in names if fold(name) == fold(wanted))
     return wanted if wanted in names else next(alike, None)
+
+
+def as_number(code: str) -> str:
+    """Write a code as a spreadsheet saves it: 7 for 007 and +7, 1.1 for 1.10."""
+    is_numeric = NUMERIC_CODE.fullmatch(code)
+    return f"{Decimal(code.replace(',', '.')).normalize():f}" if is_numeric else code
+
+
+def codes_alike(cells: Iterable[str], known: Iterable[str]) -> dict[str, list[str]]:
+    """For each cell, the known codes that are the same but for what a spreadsheet drops."""
+    alike = defaultdict(list)
+    for code in known:
+        alike[as_number(code)].append(code)
+    # 1.10 still has its zero, so it is another code than 1.1.
+    cells = (cell for cell in cells if cell.lstrip("+-").isdecimal() or not cell.endswith("0"))
+    return {cell: found for cell in cells if (found := alike.get(as_number(cell)))}
 
 
 def name_classes(
@@ -52,14 +73,16 @@ def name_classes(
     for cell, _ in counts.most_common():
         if fold(cell) not in no_label:
             spellings[spelling(cell)].append(cell)
-    known_as = {spelling(name): name for name in known}
+    alike = codes_alike(spellings, known)
+    known_as = {key: names[0] for key, names in alike.items() if len(names) == 1}
+    known_as |= {spelling(name): name for name in known}
     class_of, notes = dict[str, str](), []
     for key, variants in spellings.items():
-        name = known_as.get(key) or _unpadded(tidy(variants[0]), known) or tidy(variants[0])
+        name = known_as.get(key) or tidy(variants[0])
         class_of |= dict.fromkeys(variants, name)
         if others := sorted(set(map(tidy, variants)) - {name}):
             notes.append(f"Read {listed(others)} as the class {name!r}.")
-    return np.array([class_of.get(cell) for cell in cells], dtype=object), notes
+    return np.fromiter(map(class_of.get, cells), object, len(cells)), notes
 
 
 def _case_matters(counts: Counter[str]) -> bool:
@@ -75,11 +98,3 @@ def _case_matters(counts: Counter[str]) -> bool:
 def classes_in(y: np.ndarray, known: Sequence[str] = ()) -> list[str]:
     """Sort the classes of `y` together with the known ones."""
     return sorted({*y, *known} - {None})
-
-
-def _unpadded(label: str, known: Sequence[str]) -> str | None:
-    """Find the one known class that a spreadsheet would save as `label`, as 7 for 007."""
-    if not label.isdecimal():
-        return None
-    matches = [name for name in known if re.fullmatch(rf"\+?0*{label}", name)]
-    return matches[0] if len(matches) == 1 else None

@@ -12,7 +12,9 @@ import pandas as pd
 
 from ofal_sklearn.files.dataset import Dataset, ReadOptions, Schema
 from ofal_sklearn.files.errors import DataFileError, counted, listed
+from ofal_sklearn.files.grid import Grid
 from ofal_sklearn.files.header import load_table
+from ofal_sklearn.files.reading import Reading
 from ofal_sklearn.files.spelling import CANNOT_TELL, find_name, fold, name_classes, tidy
 
 ID, LABEL, ROW_KEY, PROJECT = "id", "label", "ofal_row", "ofal_project"
@@ -31,18 +33,10 @@ _REFORMATTED = re.compile(
 
 @dataclass(frozen=True)
 class Answers:
-    """What a to-do file says.
+    """What a to-do file says."""
 
-    Attributes
-    ----------
-    lines : dict
-        From a row's key to its class, or ``?``, and the query that wrote the line.
-    notes : list of str
-        Sentences on how the file was read, to show to the user.
-    """
-
-    lines: dict[int, tuple[str, str]]
-    notes: list[str]
+    lines: dict[int, tuple[str, str]]  # by a row's key: its class or "?", and the query that asked
+    notes: list[str]  # on how the file was read
 
 
 def todo_table(
@@ -52,22 +46,12 @@ def todo_table(
     keys: Iterable[int] | None = None,
     query: str = "0",
 ) -> pd.DataFrame:
-    """Lay out the to-do file as a table of text, indexed by position.
+    """Lay out the to-do file for the positions `rows`, as a table of text indexed by them.
 
     Its columns are ``id``, an empty ``label``, up to 200 of the row's own cells, and
     ``ofal_row`` and ``ofal_project``, which tie each answer to its row, project and query.
-
-    Parameters
-    ----------
-    dataset : Dataset
-    rows : iterable of int
-        Positions in `dataset`, in the order to ask them.
-    project_id : str
-        Letters and digits that no other project has.
-    keys : iterable of int, optional
-        What the project knows these rows by. By default their numbers, from 1.
-    query : str
-        Letters and digits that tell this file from others that ask about the same rows.
+    The project knows the rows by their `keys`, by default their numbers from 1. `project_id` and
+    `query` are letters and digits; `query` tells apart files that ask about the same rows.
     """
     rows = [int(row) for row in rows]
     table = {ID: [dataset.ids[row] for row in rows], LABEL: [""] * len(rows)}
@@ -93,66 +77,36 @@ def read_answers(
 ) -> Answers:
     """Read a to-do file, whole or half filled, re-sorted, or saved again by a spreadsheet.
 
-    Parameters
-    ----------
-    path : path
-        A CSV, TSV or Excel file.
-    project_id : str
-        The id that the file was written with.
-    rows : DataFrame
-        The ``id`` and ``fingerprint`` of every row that the project has seen, by key.
-    like : Schema
-        With the project's classes, whose spelling the answers are brought to.
-    encoding : str, optional
-        The encoding of a text file. Detected by default.
-
-    Raises
-    ------
-    DataFileError
-        If the file is another project's, has a line whose key or id was changed, or gives one row
-        two classes.
+    `rows` has, by key, the ``id`` and ``fingerprint`` of every row that the project has seen.
+    Answers are brought to the spelling of the classes in `like`. Refuses another project's file,
+    a line whose key or id was changed, and two classes for one row.
     """
-    path = Path(path).expanduser()
-    grid = load_table(path, ReadOptions(encoding=encoding), expected=[ROW_KEY])
-    columns = {name: find_name(name, grid.cells) for name in OWN_COLUMNS}
-    if missing := [name for name in OWN_COLUMNS[1:] if columns[name] is None]:
-        raise DataFileError(
-            path,
-            f"the header lacks {listed(missing)}",
-            "Fill in the file that the query wrote, and keep those columns.",
-        )
-    cells = pd.DataFrame(
-        {name: grid.cells[found] if found else "" for name, found in columns.items()}
-    )
-    names, notes = name_classes(
-        cells[LABEL], like.classes, _marker(path, cells[LABEL], like), like.keep_case
-    )
+    reading = Reading(Path(path).expanduser(), ReadOptions(encoding=encoding))
+    grid = load_table(reading, [ROW_KEY])
+    if missing := [name for name in (LABEL, ROW_KEY, PROJECT) if not find_name(name, grid.names)]:
+        remedy = "Fill in the file that the query wrote, and keep those columns."
+        raise reading.error(f"the header lacks {listed(missing)}", remedy)
+    ids, labels, row_keys, projects = (_cells_of(grid, name) for name in OWN_COLUMNS)
+    marker = _marker(reading, labels, like)
+    names, notes = name_classes(labels, like.classes, marker, like.keep_case)
     lines: dict[int, tuple[str, str]] = {}
-    for (line, typed_id, typed, row_key, project), name in zip(
-        cells.itertuples(), names, strict=True
-    ):
-        project, _, query = fold(project).removeprefix("project-").partition("-")
+    for at, (line, name) in enumerate(zip(grid.rows, names, strict=True)):
+        project, _, query = fold(projects[at]).removeprefix("project-").partition("-")
         if project != project_id:
-            raise DataFileError(
-                path,
-                f"row {line} " + ("is from another project" if project else "has no project"),
-                "Teach only rows that a query of this project wrote.",
-            )
-        if name is None and tidy(typed) != CANNOT_TELL:
+            problem = f"row {line} " + ("is from another project" if project else "has no project")
+            raise reading.error(problem, "Teach only rows that a query of this project wrote.")
+        if name is None and tidy(labels[at]) != CANNOT_TELL:
             continue
-        key = _locate(path, line, row_key, typed_id, rows)
+        key = _locate(reading, line, row_keys[at], ids[at], rows)
         earlier = lines.get(key, (CANNOT_TELL,))[0]
         if earlier == CANNOT_TELL:
             lines[key] = name or CANNOT_TELL, query
         elif name not in (None, earlier):
-            raise DataFileError(
-                path,
-                f"row {line} says {name!r} where an earlier copy of it says {earlier!r}",
-                "Keep one of the two.",
-            )
-    if (n_empty := cells[ROW_KEY].nunique() - len(lines)) > 0:
+            problem = f"row {line} says {name!r} where an earlier copy of it says {earlier!r}"
+            raise reading.error(problem, "Keep one of the two.")
+    if (n_empty := len(set(row_keys)) - len(lines)) > 0:
         notes.append(f"Left empty: {counted(n_empty, 'row')}.")
-    return Answers(lines, grid.notes + notes)
+    return Answers(lines, reading.notes + notes)
 
 
 def no_answers_in(path: Path) -> DataFileError:
@@ -182,16 +136,20 @@ def _context(dataset: Dataset, rows: list[int]) -> pd.DataFrame:
     return pd.DataFrame()
 
 
-def _marker(path: Path, typed: pd.Series, like: Schema) -> str | None:
+def _cells_of(grid: Grid, name: str) -> list[str]:
+    found = find_name(name, grid.names)
+    return grid.texts(grid.at[:, grid.names.index(found)]) if found else [""] * len(grid.at)
+
+
+def _marker(reading: Reading, typed: list[str], like: Schema) -> str | None:
     """What stands for "no label". R and pandas write words into every cell that was left empty."""
-    unknown = [label for label in typed.unique() if not find_name(label, like.classes)]
+    unknown = [label for label in dict.fromkeys(typed) if not find_name(label, like.classes)]
     if like.unlabelled and find_name(like.unlabelled, unknown):
         return like.unlabelled
     words = [] if "" in unknown else unknown
     unsure = [word for word in words if word in _FILLERS_OR_CLASSES]
     if unsure and like.classes and like.unlabelled != CANNOT_TELL:
-        raise DataFileError(
-            path,
+        raise reading.error(
             f"the label {unsure[0]!r} may be a new class or mean no label",
             "Empty those cells. If it is a class, first give it to a row with --set ID=LABEL.",
         )
@@ -206,7 +164,7 @@ def _checksum(name: str) -> str:
     return f"{zlib.crc32(_plain(name).encode(errors='replace')):08x}"
 
 
-def _locate(path: Path, line: int, row_key: str, typed_id: str, rows: pd.DataFrame) -> int:
+def _locate(reading: Reading, line: int, row_key: str, typed_id: str, rows: pd.DataFrame) -> int:
     """The key of the row that a line answers."""
     match = _ROW_KEY.fullmatch(row_key.strip().lower())
     number, checksum, id_checksum = match.groups() if match else ("0", "", "")
@@ -216,10 +174,9 @@ def _locate(path: Path, line: int, row_key: str, typed_id: str, rows: pd.DataFra
     elif checksum != _checksum(number) or key not in rows.index:
         key = None
     if key is None:
-        raise DataFileError(
-            path,
-            f"row {line} answers {row_key!r}, which matches no row of the data",
-            f"Restore the data or the {ROW_KEY} cell, or empty that label.",
+        problem = f"row {line} answers {row_key!r}, which matches no row of the data"
+        raise reading.error(
+            problem, f"Restore the data or the {ROW_KEY} cell, or empty that label."
         )
     own = rows.at[key, "id"]
     written = [id_checksum] if id_checksum else [_checksum(own), _checksum(number)]
@@ -227,8 +184,7 @@ def _locate(path: Path, line: int, row_key: str, typed_id: str, rows: pd.DataFra
         may_be_reformatted = _REFORMATTED.fullmatch(fold(typed_id)) or not own.isascii()
         is_short_number = own.isdecimal() and len(own) < 12 and typed_id.isdecimal()
         if not may_be_reformatted or is_short_number or (rows["id"] == typed_id).any():
-            raise DataFileError(
-                path,
+            raise reading.error(
                 f"row {line} has the id {typed_id!r}, but was written for {own!r}",
                 "Restore the id. To label another row, use teach --set ID=LABEL.",
             )
