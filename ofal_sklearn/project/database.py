@@ -7,8 +7,10 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from ofal_sklearn.atomic import replacing
 from ofal_sklearn.files.errors import DataFileError
@@ -31,6 +33,7 @@ TABLES = f"""
 # macOS's fullfsync make a commit outlast a power cut. A column that a later fit ignores is erased.
 PRAGMAS = "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;"
 PART_BYTES = 2**22  # SQLite copies a cell whole, and takes at most 1 GB in one
+LARGE_BYTES = 2**20
 WAIT_SECONDS = 600
 
 
@@ -112,13 +115,16 @@ class Database:
         return self.cached(name, lambda: self.load(name))
 
     def put(self, **packed: tuple[Any, bytes]) -> None:
-        """Store what `pack` gave."""
+        """Store what `pack` gave. A part that is there already is not written again."""
+        sql = """INSERT INTO blobs VALUES (?, ?, ?) ON CONFLICT (name, part)
+                 DO UPDATE SET bytes = excluded.bytes WHERE bytes != excluded.bytes"""
         with self.transaction(write=True) as connection:
             for name, (value, blob) in packed.items():
-                starts = range(0, len(blob), PART_BYTES)
-                parts = ((name, at, blob[at : at + PART_BYTES]) for at in starts)
-                connection.execute("DELETE FROM blobs WHERE name = ?", [name])
-                connection.executemany("INSERT INTO blobs VALUES (?, ?, ?)", parts)
+                parts = [(name, at, part) for at, part in enumerate(_parts(blob))]
+                connection.execute(
+                    "DELETE FROM blobs WHERE name = ? AND part >= ?", [name, len(parts)]
+                )
+                connection.executemany(sql, parts)
                 self._cache[name] = self.renew(name), value
 
     def copy_to(self, path: Path) -> None:
@@ -142,3 +148,16 @@ def is_database(path: Path) -> bool:
 def pack(value: Any, **left_out: Any) -> tuple[Any, bytes]:
     """Make a value ready for `Database.put`. This is slow, so do it outside a transaction."""
     return value, b"" if value is None else dumps(value, without=left_out)
+
+
+def _parts(blob: bytes) -> list[memoryview]:
+    """Each large array is cut out. Most outlast a training, and answers wait while it is stored."""
+    edges = [0]
+    for member, following in pairwise(ZipFile(io.BytesIO(blob)).infolist() if blob else []):
+        if member.compress_size >= LARGE_BYTES:
+            edges += [following.header_offset - member.compress_size, following.header_offset]
+    return [
+        memoryview(blob)[at : min(at + PART_BYTES, end)]
+        for start, end in pairwise([*edges, len(blob)])
+        for at in range(start, end, PART_BYTES)
+    ]
