@@ -26,6 +26,7 @@ from ofal_sklearn import OFALActiveLearner, Project
 
 SETS = ("shuttle", "banking77", "cifar10")
 BATCH = 10
+COUNTS = ["keys while training", "shown as saved before kills", "lost"]
 
 # Times are the browser's own: from the key's event to the frame after the next row is drawn, with
 # its picture decoded, and until the page's own polling finds that the queue rests on that answer.
@@ -143,11 +144,13 @@ def measure(name, seed, args, browser, folder):
         predicted = pd.read_csv(download.value.path(), dtype=str, keep_default_na=False)["label"]
 
     rng, shown = np.random.default_rng(seed), {}
-    for _ in range(args.kills):
+    for _ in range(args.kills if seed == args.seeds[0] else 0):
         with labelling(browser, path) as (server, page):
             shown |= label_until_killed(server, page, truth, rng)
     project = Project.open(path)
     while_training = timings["row"][timings["isTraining"]]
+    by_page = 100 * (predicted == truth).mean()
+    by_batches = 100 * in_batches(project.features, truth, args.answers, seed)
     return {
         "set": name,
         "seed": seed,
@@ -157,22 +160,32 @@ def measure(name, seed, args, browser, folder):
         "keys while training": len(while_training),
         "answer to queue, median ms": timings["queue"].median(),
         "answer to queue, p95 ms": timings["queue"].quantile(0.95),
-        "accuracy, page": 100 * (predicted == truth).mean(),
-        "accuracy, batches of ten": 100 * in_batches(project.features, truth, args.answers, seed),
+        "accuracy, page": by_page,
+        "accuracy, batches of ten": by_batches,
+        "difference": by_page - by_batches,
         "shown as saved before kills": len(shown),
         "lost": len(shown.items() - project.labels.items()),
     }
 
 
+def summarise(results):
+    """Counts are added up. The rest is the mean and the standard deviation over the seeds."""
+    by_set = results.drop(columns="seed").groupby("set", sort=False)
+    spread = by_set.std().map(lambda sd: f" ± {sd:.1f}" if sd >= 0 else "")
+    table = by_set.mean().map("{:.1f}".format) + spread
+    table[COUNTS] = by_set[COUNTS].sum()
+    return table.T
+
+
 def main():
     options = harness.parser(__doc__, "labelling")
     options.add_argument("--sets", nargs="+", default=SETS, help="or any other table or text set")
-    options.add_argument("--seeds", nargs="+", type=int, default=[0])
+    options.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     options.add_argument("--answers", type=int, default=100)
-    options.add_argument("--kills", type=int, default=2)
+    options.add_argument("--kills", type=int, default=2, help="on the first seed of each set")
     args = options.parse_args()
     if args.small:
-        args.sets, args.answers, args.kills = ["wine"], 10, 1
+        args.sets, args.seeds, args.answers, args.kills = ["wine"], [0], 10, 1
     args.out.parent.mkdir(parents=True, exist_ok=True)
     results = []
     with sync_playwright() as playwright:
@@ -184,7 +197,7 @@ def main():
                     results.append(measure(name, seed, args, browser, Path(folder)))
                 with args.out.open("a") as file:
                     print(json.dumps(results[-1]), file=file)
-    print(pd.DataFrame(results).set_index(["set", "seed"]).round(1).T.to_string())
+    print(summarise(pd.DataFrame(results)).to_string())
 
 
 if __name__ == "__main__":

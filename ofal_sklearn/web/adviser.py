@@ -1,7 +1,7 @@
 """All that the live page asks of the model. It refits the cheap opinions, and never trains."""
 
 import copy
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -39,19 +39,18 @@ class Adviser:
         self._features: np.ndarray | None = None
         self._rng = np.random.default_rng(0)
 
-    def queue(self, n: int, passed_over: Collection[int]) -> Queue:
-        """The ``n`` rows most worth labelling, other than and unlike those ``passed_over``."""
+    def queue(self, n: int, passed_over: Collection[int], head: Sequence[int] = ()) -> Queue:
+        """``head``, then the ``n`` rows most worth labelling beside it and ``passed_over``."""
         learner = self._learner()
         entry, free = self._refreshed[1], learner.unanswered_
-        if len(passed_over := np.intersect1d(free, list(passed_over))):
+        if len(known := free[np.isin(free, [*passed_over, *head])]):
             # A query avoids rows like the labelled ones. No model sees these stand-in labels,
             # since the copy is never refreshed.
-            learner = copy.copy(learner).label(passed_over, ["-"] * len(passed_over), train=False)
-        if (n := min(n, len(free) - len(passed_over))) == 0:
-            return Queue(entry)
-        rows = learner.query(n_instances=n)[0]
-        guesses = _guesses(learner, rows) if learner.is_trained else [[] for _ in rows]
-        return Queue(entry, dict(zip(rows.tolist(), guesses, strict=True)))
+            learner = copy.copy(learner).label(known, ["-"] * len(known), train=False)
+        n = min(n, len(free) - len(known))
+        rows = [*head, *(learner.query(n_instances=n)[0].tolist() if n else [])]
+        guesses = _guesses(learner, rows) if rows and learner.is_trained else [[] for _ in rows]
+        return Queue(entry, dict(zip(rows, guesses, strict=True)))
 
     def diagnose(self) -> dict[str, Any]:
         """The ``estimate`` of accuracy, whether more labels pay, the ``suspects`` and the audit."""
@@ -130,14 +129,14 @@ class Adviser:
         return learner
 
 
-def _guesses(learner: "OFALActiveLearner", rows: np.ndarray) -> list[list[Guess]]:
+def _guesses(learner: "OFALActiveLearner", rows: list[int]) -> list[list[Guess]]:
     return [
         [
             (str(learner.classes_[code]), float(proba[code]))
             for code in np.argsort(-proba)[:N_GUESSES]
             if proba[code] >= LEAST_GUESS
         ]
-        for proba in learner.predict_proba(take(learner.X_pool, rows))
+        for proba in learner.predict_proba(take(learner.X_pool, np.array(rows)))
     ]
 
 

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -22,7 +23,9 @@ _POLL_SECONDS = 0.25
 _DIAGNOSE_EVERY_SECONDS = 3.0
 # Less than the second that requests get to finish in after Ctrl-C.
 _WAIT_SECONDS = 0.6
-_KEPT_GUESSES = 200
+# A queue made for a new model's sake would be in the way of the next answer's, which uses it too.
+_NEW_MODEL_AFTER_SECONDS = 3.0
+_KEPT_GUESSES, _RECENT_QUEUES = 200, 3
 
 log = logging.getLogger("ofal_sklearn")
 
@@ -40,10 +43,11 @@ class Background:
         self.diagnosis: dict[str, Any] = {"hasModel": False, "audit": None, "suspects": []}
         self.is_training = False
         self.problems: dict[str, str] = {}
-        self._n_trainings = 0
+        self._n_trainings = self._n_trainings_seen = 0
+        self._n_taken = deque([0], _RECENT_QUEUES)  # rows that tabs took while a queue was made
         self._queued_for: Any = None
         self._diagnosed_for: Any = None
-        self._diagnosed_at = self._answered_at = 0.0
+        self._queued_at = self._diagnosed_at = self._answered_at = 0.0
         self._trained_entry = self._seen_entry = -TRAIN_AFTER_ENTRIES
         self._woken, self._stopped = threading.Event(), threading.Event()
         self._queued = threading.Condition()
@@ -65,18 +69,15 @@ class Background:
     def advise(self) -> None:
         """Remake the queue and then the diagnosis, where anything that they rest on has changed."""
         self._woken.clear()
-        state = self._project.last_entry, self._n_trainings
+        if time.monotonic() - self._queued_at >= _NEW_MODEL_AFTER_SECONDS:
+            self._n_trainings_seen = self._n_trainings
+        state = self._project.last_entry, self._n_trainings_seen
         audit = self.diagnosis["audit"]
         passed_over = self._tabs.passed_over() | set(audit["pending"] if audit else ())
         wanted = QUEUE_LENGTH + 2 * len(self._tabs), passed_over
         if (state, wanted) != self._queued_for:
             self._queued_for = state, wanted
-            queue = self._adviser("queue", *wanted)
-            # A row leaves the queue once it is shown, but an undo may bring it back.
-            self.guesses = dict(list(self.guesses.items())[-_KEPT_GUESSES:]) | queue.rows
-            with self._queued:
-                self.queue = queue
-                self._queued.notify_all()
+            self._remake_queue(*wanted)
         is_overdue = time.monotonic() - self._diagnosed_at > _DIAGNOSE_EVERY_SECONDS
         if state != self._diagnosed_for and (is_overdue or not self._woken.is_set()):
             self._diagnosed_for = state
@@ -100,6 +101,24 @@ class Background:
             finally:
                 self._n_trainings += 1
                 self.is_training = False
+
+    def _remake_queue(self, n: int, passed_over: set[int]) -> None:
+        """A quick person takes more rows while this runs, so the old queue's next ones stay.
+
+        The new queue, if it did not reckon with them, would begin with their near twins.
+        """
+        waiting = self._waiting(passed_over)
+        queue = self._adviser("queue", n, passed_over, waiting[: max(self._n_taken)])
+        self._n_taken.append(len(set(waiting) - set(self._waiting(self._tabs.passed_over()))))
+        # A row leaves the queue once it is shown, but an undo may bring it back.
+        self.guesses = dict(list(self.guesses.items())[-_KEPT_GUESSES:]) | queue.rows
+        with self._queued:
+            self.queue, self._queued_at = queue, time.monotonic()
+            self._queued.notify_all()
+
+    def _waiting(self, passed_over: set[int]) -> list[int]:
+        gone = passed_over.union(self._project.labels)
+        return [row for row in self.queue.rows if row not in gone]
 
     def _repeat(self, step: Callable[[], None], pause: threading.Event) -> None:
         while not self._stopped.is_set():

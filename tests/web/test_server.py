@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 from starlette.testclient import TestClient
 
-from ofal_sklearn import Project
+from ofal_sklearn import OFALActiveLearner, Project
 from ofal_sklearn.web import background, tabs
 from ofal_sklearn.web.adviser import Adviser
 from ofal_sklearn.web.app import make_app
@@ -87,6 +87,40 @@ def test_answers_reorder_the_queue_with_no_training(server, fruit):
     assert reply["item"]["row"] == next(iter(server.background.queue.rows))
     assert reply["item"]["guesses"][0][0] == CLASSES[reply["item"]["row"] % 3]
     assert fruit.results is None
+
+
+def test_rows_that_a_quick_person_takes_meanwhile_are_reckoned_with(taught, monkeypatch):
+    def answer():
+        taught("answer", rows=[row := shown.pop()], label=CLASSES[row % 3])
+        shown.append(taught.next())
+
+    def slow_query(learner, **options):
+        known.append(set(learner.labelled_))
+        if is_quick:
+            answer()
+        return query(learner, **options)
+
+    query, shown, known, is_quick = OFALActiveLearner.query, [taught.next()], [], True
+    monkeypatch.setattr(OFALActiveLearner, "query", slow_query)
+    taught.background.advise()
+    taught.background.advise()
+    assert shown[0] in known[-1]
+    is_quick = False
+    for _ in range(4):
+        answer()
+        taught.background.advise()
+    assert known[-1] == {*taught.session.project.labels, *shown}
+
+
+def test_a_new_model_remakes_the_queue_only_in_a_pause(taught, monkeypatch):
+    before = taught.background.queue
+    taught.background.train()
+    monkeypatch.setattr(background, "_NEW_MODEL_AFTER_SECONDS", 600)
+    taught.background.advise()
+    assert taught.background.queue is before
+    monkeypatch.setattr(background, "_NEW_MODEL_AFTER_SECONDS", 0)
+    taught.background.advise()
+    assert taught.background.queue is not before
 
 
 def test_a_poll_can_wait_for_the_next_queue(taught, fruit, monkeypatch):

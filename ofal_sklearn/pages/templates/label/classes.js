@@ -65,9 +65,10 @@ const classList = {
 
   forKey: (key) => classList.classOfKey.get(key) ?? classList.classOfKey.get(key.toLowerCase()),
 
+  /** The answer goes first, so that the list is redrawn while the server stores it. */
   pick(name) {
-    this.close();
     this.onPick(name);
+    this.close();
   },
 
   close() {

@@ -1,6 +1,6 @@
 // Starting the page, and keeping its figures fresh.
 
-const POLL_MS = { learning: 120, idle: 1000 };
+const POLL_MS = { learning: 40, idle: 1000 };
 
 /** This also tells the server that the tab still holds its rows, and notices when it is gone. */
 async function poll() {
