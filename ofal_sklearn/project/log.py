@@ -43,7 +43,6 @@ class Log:
         self.classes: list[str] = []
         self.renames: list[Entry] = []
         self.undone: set[int | None] = set()
-        self.last_to_train_on = 0
 
     def read(self) -> "Log":
         """Take in the entries that any process has added."""
@@ -76,6 +75,16 @@ class Log:
         for entry in self.renames if since or name not in self.classes else ():
             name = entry.label if name == entry.old and entry.number > since else name
         return name
+
+    def needs_training(self, since: int) -> bool:
+        """Whether a model that was trained up to the entry ``since`` is out of date.
+
+        Checks wait for the next training, so that the audit speaks for the model in use. So does
+        whatever becomes of them meanwhile: a correction, a renaming or an undo.
+        """
+        changes = (one for one in self.entries[since:] if one.key and one.old != one.label)
+        firsts = {one.key: one for one in reversed(list(changes))}
+        return any(one.origin != "check" or one.old for one in firsts.values())
 
     def change(self, key: int, label: str | None, origin: str, *source: Any) -> Entry:
         return Entry(key, self.label_of(key), label, origin, *source)
@@ -170,9 +179,6 @@ class Log:
             del self.latest[entry.key]
         else:
             self.latest[entry.key] = entry
-        # Checks wait for the next training, so that the audit speaks for the model in use.
-        if entry.origin != "check":
-            self.last_to_train_on = entry.number
 
     def _list_classes(self) -> None:
         names: list[str | None] = []

@@ -80,7 +80,7 @@ class Modelling(Answering):
     def is_due(self) -> bool:
         """Whether the log is ahead of the model. Answers to checks do not count."""
         entry = self._database.fact("trained")
-        return entry is None or entry < self._log.read().last_to_train_on
+        return entry is None or self._log.read().needs_training(entry)
 
     @property
     def results(self) -> Results | None:

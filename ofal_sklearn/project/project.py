@@ -159,7 +159,10 @@ class Project(Intake):
             if not self.audit_is_current:
                 logger.warning("These are the labels of the audited model, not of the latest.")
         if score:
-            table = scored(table, truth, list(answers), dataset)
+            # The model has not seen checks that wait for training, nor "cannot tell".
+            taught = dict.fromkeys(results.facts["labelled"].tolist())
+            taught = answered_rows(dataset, self._source.rows, taught, has_ids)
+            table = scored(table, truth, list(taught), dataset)
         if probabilities:
             table = table.join(proba.astype(float).round(4).add_prefix("p(").add_suffix(")"))
         if out is not None:

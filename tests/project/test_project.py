@@ -77,6 +77,22 @@ def test_a_test_file_is_scored_without_the_rows_that_were_taught(project, edit):
     assert table.attrs["score"].accuracy.value == pytest.approx(45 / 54)
 
 
+def test_answers_that_the_model_never_learnt_are_scored(project, edit):
+    def n_scored(**options):
+        return (
+            project.predict("test.csv", score=True, **options).attrs["score"].by_class["rows"].sum()
+        )
+
+    edit("data.csv", lambda table: table.assign(label=TRUTH), "test.csv")
+    project.teach({10: None})
+    rows = project.check(8)
+    project.teach({row: TRUTH[row] for row in rows})
+    assert n_scored() == 54
+    project.answer({0: None})
+    assert n_scored(train=False) == 54
+    assert n_scored() == 54 + 1 - 8
+
+
 def test_reading_options_are_remembered(tmp_path):
     cases = Path(__file__).with_name("cases")
     Project.fit(cases / "thousands_fit.csv", tmp_path / "a.ofal", settings=SETTINGS, decimal=",")
@@ -192,6 +208,35 @@ def test_undo_and_renaming_reach_the_audit(project):
     project.undo()
     project.rename_class("NA", "other")
     assert (project.audit.pending.tolist(), project.audit.accuracy.value) == ([rows[3]], 1)
+
+
+@pytest.mark.parametrize(
+    ("change", "n_checked"),
+    [
+        (lambda project, row: project.undo(), 3),
+        (lambda project, row: project.answer({row: TRUTH[row]}), 4),
+        (lambda project, row: project.answer({row: None}), 4),
+        (lambda project, row: project.rename_class("typo", TRUTH[row]), 4),
+        (lambda project, row: (project.answer({row: TRUTH[row]}), project.undo()), 4),
+    ],
+    ids=["undo", "correction", "cannot tell", "renaming", "undone correction"],
+)
+def test_changing_a_check_keeps_the_audit_and_its_model(project, change, n_checked):
+    *rows, last = project.check(4)
+    project.teach({row: TRUTH[row] for row in rows})
+    project.teach({last: "typo"})
+    change(project, last)
+    reopened = Project.open("job.ofal")
+    reopened.train()
+    assert (reopened.audit_is_current, reopened.audit.n_checked) == (True, n_checked)
+
+
+def test_a_check_that_was_trained_on_is_unlearnt_by_its_undo(project):
+    (row,) = project.check(1)
+    batch = project.answer({row: TRUTH[row]})
+    project.teach({0: None})
+    project.undo(batch)
+    assert project.is_due
 
 
 def test_a_saved_model_is_no_project(tmp_path):
