@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,8 @@ import pandas as pd
 from ofal_sklearn.data.checks import check_count, check_range
 from ofal_sklearn.data.labels import merge_labels, read_partial_labels
 from ofal_sklearn.evaluation.audit_design import draw, stratify
-from ofal_sklearn.evaluation.audit_promise import Promise, accept, more_checks
+from ofal_sklearn.evaluation.audit_forecast import more_checks
+from ofal_sklearn.evaluation.audit_promise import Promise, accept
 from ofal_sklearn.evaluation.audit_results import CANNOT_TELL, Checks
 from ofal_sklearn.evaluation.intervals import Interval, Sample
 
@@ -193,12 +195,9 @@ class Audit:
         is_checked[rows], is_wrong[rows] = True, self._told[counted] != self._codes[rows]
         is_checked, is_wrong, strata = is_checked[order], is_wrong[order], self._strata[order]
         mask[order] = accept(strata, is_checked, is_wrong, level)
-        if mask.any():
-            return Promise(level, mask, 0, self.n_rows)
         rate = (self._allocation * self.n_rows / np.bincount(strata)).min()
-        uncertainty = self._uncertainty[order].astype(float)
-        more = more_checks(uncertainty, is_checked, is_wrong, rate, level)
-        return Promise(level, mask, more, self.n_rows)
+        forecast = partial(more_checks, is_checked, is_wrong, rate, level)
+        return Promise(level, mask, self.n_rows, forecast)
 
     @property
     def classes(self) -> np.ndarray:
@@ -285,8 +284,9 @@ class Audit:
 
     def _is_counted(self) -> np.ndarray:
         """The answered rows, and those passed over: people skip the hard rows, not random ones."""
-        is_told = pd.Series(self._told != _PENDING)
-        return is_told[::-1].groupby(self._draws[::-1]).cummax()[::-1].to_numpy(dtype=bool)
+        told, last = np.flatnonzero(self._told != _PENDING), np.full(len(self._told), -1)
+        np.maximum.at(last, self._draws[told], told)
+        return np.arange(len(last)) <= last[self._draws]
 
     def _checks(self) -> Checks:
         counted = self._is_counted()

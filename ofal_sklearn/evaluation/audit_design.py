@@ -10,7 +10,9 @@ import numpy as np
 BAND_ENDS = (0.25, 0.5, 0.7, 0.85, 0.95)
 # Rates are relative to a plain random sample's. Errors among the surest rows decide whether any row
 # can be accepted, and an overconfident model hides them there, so those rows keep most of theirs.
-MIN_RATE, MAX_RATE = 0.9, 2.5
+MIN_RATE, MAX_RATE = 0.9, 1.5
+# Moving more of the checks than this widens the interval of a model whose confidence means nothing.
+MAX_BAND_CHECKS = 0.04
 # A class is rare below this part of an equal share, and is checked as if it had that much.
 RARE = 0.3
 MAX_RARE_STRATA, MAX_RARE_CHECKS = 4, 0.07
@@ -40,7 +42,8 @@ def stratify(
     for_rare = np.array([floor * len(group) for group in groups]) - shares[len(bands) :]
     for_rare *= MAX_RARE_CHECKS / max(for_rare.sum(), MAX_RARE_CHECKS)
     errors = np.array([uncertainty[band].mean() for band in bands])
-    for_bands = _for_bands(shares[: len(bands)], errors, 1 - MIN_RATE - for_rare.sum())
+    budget = min(MAX_BAND_CHECKS, 1 - MIN_RATE - for_rare.sum())
+    for_bands = _for_bands(shares[: len(bands)], errors, budget)
     extra = np.r_[for_bands, for_rare]
     return strata, (1 - extra.sum()) * shares + extra
 

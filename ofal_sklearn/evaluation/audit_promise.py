@@ -11,7 +11,9 @@ here each row keeps its own, and the wealth is spread over several stakes.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -21,8 +23,6 @@ RISK = 0.1
 # error is seen; low ones when there are many checks, or the level is low.
 STAKES = np.array([0.92, 0.65, 0.3, 0.1])
 WEALTH = np.array([0.5, 0.35, 0.1, 0.05])
-# In a forecast, the model's own idea of its errors counts as much as this many checks.
-PRIOR_CHECKS = 30
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,12 @@ class Promise:
 
     level: float
     mask: np.ndarray
-    more_checks: int | None
     n_rows: int
+    _forecast: Callable[[], int | None] = field(repr=False)
+
+    @cached_property
+    def more_checks(self) -> int | None:
+        return 0 if self.mask.any() else self._forecast()
 
     @property
     def text(self) -> str:
@@ -93,28 +97,3 @@ def accept(
     if not len(ends):
         return np.zeros(len(strata), dtype=bool)
     return is_right | (is_candidate & (np.arange(len(strata)) <= ends[-1]))
-
-
-def more_checks(
-    uncertainty: np.ndarray, is_checked: np.ndarray, is_wrong: np.ndarray, rate: float, level: float
-) -> int | None:
-    """About how many more checks a first promise would take; None if none is in sight.
-
-    `rate` is that of the most thinly checked rows, relative to a plain random sample's.
-    """
-    n_rows, n_checked = len(uncertainty), int(is_checked.sum())
-    sizes = np.arange(1, n_rows + 1)
-    # The model's own error rates, raised by the errors found beyond what chance explains.
-    n_found, n_claimed = is_wrong.sum(), uncertainty[is_checked].sum()
-    surplus = max(0.0, n_found - n_claimed - 2 * np.sqrt(n_claimed)) / max(n_checked, 1)
-    prior = uncertainty.cumsum() / sizes * min(1.0, (n_found + 1) / (n_claimed + 1)) + surplus
-    errors = (is_wrong.cumsum() + PRIOR_CHECKS * prior) / (is_checked.cumsum() + PRIOR_CHECKS)
-    growth = max(
-        (rate * sizes / n_rows * (stake * (1 - level) + errors * np.log1p(-stake))).max()
-        for stake in STAKES
-    )
-    if growth <= 0 or n_checked == n_rows:
-        return None
-    in_large_pool = np.log(1 / RISK / WEALTH[:2].sum()) / growth
-    more = max(in_large_pool / (1 + in_large_pool / n_rows) - n_checked, n_checked / 4, 1)
-    return min(n_rows - n_checked, 10 * math.ceil(more / 10))

@@ -4,10 +4,14 @@ Each proportion gets a confidence distribution: half the time the sample with on
 time with one more miss, each as the beta distribution of that mean and variance. For a plain random
 sample this is the mid-p binomial interval. The extra check has the largest weight in the sample, as
 in the mid-p gamma interval of Fay and Kim (2017), so that seeing no error among thinly checked rows
-does not pass for certainty. Sums and ratios of proportions are computed on draws.
+does not pass for certainty. With many hits and many misses that care is not needed, and the
+distribution is that of Wilson's interval at the effective sample size. Sums and ratios of
+proportions are computed on draws.
 """
 
 from dataclasses import dataclass
+from functools import cache
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +20,8 @@ TAIL = 0.025
 # A variance that rests on few errors is often too small, so it is pulled this far toward a plain
 # random sample's.
 PULL = 0.35
+# From this many hits and as many misses, Wilson's interval holds, and is a little narrower.
+MANY = 20
 
 
 class Interval(NamedTuple):
@@ -97,22 +103,37 @@ class Sample:
         centres = np.bincount(self.strata, residuals, len(counts)) / counts.clip(1) * (counts > 1)
         squares = np.bincount(self.strata, (residuals - centres[self.strata]) ** 2, len(counts))
         variance = (squares * (1 - checked) * counts / (counts - 1).clip(1)).sum()
-        plain = mean * (1 - mean) * (1 / is_inside.sum() - 1 / sizes_inside.sum())
-        variance += PULL * max(0.0, plain - variance)
 
-        # With no hit in a share f of some rows, they hold as many as 3 / -log(1 - f).
-        thinnest = checked[(sizes_inside > 0) & (counts > 0)].min()
-        extra = -1 / np.log1p(-thinnest) / total if thinnest < 1 else 0.0
-        draws = np.concatenate(
-            [_with_one_more(hit, extra, mean, variance, rng, n_draws // 2) for hit in (0, 1)]
-        )
+        n_hits, n_misses = (is_inside & is_hit).sum(), (is_inside & ~is_hit).sum()
+        if min(n_hits, n_misses) >= MANY:
+            draws = _wilson(mean, variance * (1 - 1 / is_inside.sum()), n_draws)
+        else:
+            plain = mean * (1 - mean) * (1 / is_inside.sum() - 1 / sizes_inside.sum())
+            variance += PULL * max(0.0, plain - variance)
+            # With no hit in a share f of some rows, they hold as many as 3 / -log(1 - f).
+            thinnest = checked[(sizes_inside > 0) & (counts > 0)].min()
+            extra = -1 / np.log1p(-thinnest) / total if thinnest < 1 else 0.0
+            draws = np.concatenate(
+                [_with_one_more(hit, extra, mean, variance, rng, n_draws // 2) for hit in (0, 1)]
+            )
         rng.shuffle(draws)
         # A stratum with no check could hold anything, and what was checked is certain.
         n_inside = sizes_inside.sum()
         unseen = sizes_inside[counts == 0].sum() / n_inside
         draws = (1 - unseen) * draws + unseen * rng.integers(2, size=len(draws))
-        n_hits, n_misses = (is_inside & is_hit).sum(), (is_inside & ~is_hit).sum()
         return draws.clip(n_hits / n_inside, (n_inside - n_misses) / n_inside)
+
+
+def _wilson(mean: float, variance: float, n_draws: int) -> np.ndarray:
+    """The proportions from which `mean` lies z of their own standard errors, for a normal z."""
+    z = _normal_quantiles(n_draws)
+    pull = z**2 * variance / (mean * (1 - mean))
+    return (mean + pull / 2 + np.sign(z) * np.sqrt(z**2 * variance + pull**2 / 4)) / (1 + pull)
+
+
+@cache
+def _normal_quantiles(n: int) -> np.ndarray:
+    return np.array(list(map(NormalDist().inv_cdf, ((np.arange(n) + 0.5) / n).tolist())))
 
 
 def _with_one_more(

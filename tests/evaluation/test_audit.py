@@ -104,6 +104,14 @@ def test_a_good_model_is_accepted_with_an_interval_narrower_than_a_plain_one():
     assert np.mean([a.accuracy.high - a.accuracy.low for a in audits]) < plain.high - plain.low
 
 
+def test_a_confidence_that_means_nothing_does_not_widen_the_interval():
+    proba, truth = pool(lambda rank: 0.5 + 0 * rank, claimed=good, shares=(0.4, 0.3, 0.3))
+    intervals = [audited(proba, truth, seed=seed).accuracy for seed in range(30)]
+    low, high = stats.binomtest(75, 150).proportion_ci(method="wilson")
+    plain = (high - low) * np.sqrt(1 - 150 / 4_000)
+    assert np.mean([one.high - one.low for one in intervals]) < 1.005 * plain
+
+
 def test_a_stricter_level_accepts_a_subset():
     audit = audited(*pool(lambda rank: 0.5 * rank**4), n=500)
     loose, strict = audit.accepted(0.85), audit.accepted(0.95)
@@ -144,6 +152,26 @@ def test_it_says_how_many_more_checks_a_promise_takes():
     hopeless = audited(*pool(lambda rank: 0.3 + 0 * rank, claimed=good)).promise()
     assert hopeless.more_checks is None
     assert "lower level" in hopeless.text
+
+
+@pytest.mark.parametrize(
+    "claimed", [lambda rank: 0.3 + 0.3 * rank, lambda rank: 1e-9 * rank], ids=["under", "over"]
+)
+def test_the_number_of_more_checks_does_not_rest_on_calibration(claimed):
+    proba, truth = pool(lambda rank: 0.5 * rank**4, claimed=claimed)
+    ratios = []
+    for seed in range(15):
+        audit = audited(proba, truth, n=40, seed=seed)
+        forecast = audit.promise().more_checks
+        while not audit.promise().mask.any():
+            rows = audit.ask(10)
+            audit.tell(rows, truth[rows])
+        ratios.append(forecast / (audit.n_checked - 40))
+    assert 0.7 < np.median(ratios) < 1.5
+
+
+def test_a_pool_of_a_few_rows_is_told_to_check_them_all():
+    assert audited(*pool(good, n=9), n=2).promise().more_checks == 7
 
 
 def test_asking_one_at_a_time_spreads_the_checks_like_one_draw():
@@ -226,7 +254,13 @@ def test_its_state_is_plain_and_goes_on_where_it_stopped():
         assert np.array_equal(copy.accepted(), audit.accepted())
 
 
-@pytest.mark.parametrize("n_hits", [1, 20, 49])
+@pytest.mark.parametrize("n_hits", [20, 75])
+def test_a_plain_sample_with_many_hits_and_misses_gets_wilsons_interval(n_hits):
+    ends = stats.binomtest(n_hits, 150).proportion_ci(method="wilson")
+    assert plain_interval(n_hits, 150) == pytest.approx([n_hits / 150, *ends], abs=1e-4)
+
+
+@pytest.mark.parametrize("n_hits", [1, 15, 49])
 def test_a_plain_sample_gets_the_mid_p_interval(n_hits):
     def mid_p(p, tail):
         return stats.binom.cdf([n_hits - 1, n_hits], 50, p).mean() - tail
