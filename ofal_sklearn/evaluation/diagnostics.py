@@ -23,7 +23,7 @@ FEWEST_LABELS = 10
 # A sample of the pool this large puts its mean confidence within half a point, or a fifth of one.
 PREDICTED_ROWS, USED_ROWS = 1_000, 20_000
 # Missing a wrong label costs more than looking at a right one again.
-SUSPECT_CHANCE = 0.3
+SUSPECT_CHANCE, DOUBTFUL_CHANCE = 0.3, 0.08
 # Below this many labels, a class cannot vouch for its own: each is the only one of its kind.
 FEWEST_TO_SUSPECT = 4
 
@@ -112,9 +112,18 @@ class Diagnostics:
             return Advice(True, "More labels will pay.", "There are too few so far to measure by.")
         return advise(self.accuracy, self.baseline, self.by_class, self.batches)
 
-    @cached_property
+    @property
     def suspects(self) -> pd.DataFrame:
         """The labels with evidence against them: ``row``, ``label``, ``suggested``, ``chance``."""
+        return self._rejected[self._rejected["chance"] >= SUSPECT_CHANCE]
+
+    @property
+    def doubtful(self) -> pd.DataFrame:
+        """Like :attr:`suspects`, for weaker evidence: most of these labels are right."""
+        return self._rejected[self._rejected["chance"] < SUSPECT_CHANCE]
+
+    @cached_property
+    def _rejected(self) -> pd.DataFrame:
         codes, held_out = self._codes, self.held_out_proba
         suggested, chance = codes, np.zeros(len(codes))
         is_judged = np.bincount(codes)[codes] >= FEWEST_TO_SUSPECT
@@ -129,7 +138,7 @@ class Diagnostics:
                 "chance": chance,
             }
         )
-        table = table[(chance >= SUSPECT_CHANCE) & (suggested != codes) & (self.labelled >= 0)]
+        table = table[(chance >= DOUBTFUL_CHANCE) & (suggested != codes) & (self.labelled >= 0)]
         return table.sort_values("chance", ascending=False, kind="stable", ignore_index=True)
 
     @cached_property

@@ -72,7 +72,6 @@ def write_report(
     is_audited = audit is not None and audit.n_checked - audit.n_cannot_tell >= FEWEST_CHECKS
     judge = audit if is_audited and audit_is_current else diagnostics
     by_class = pd.DataFrame() if judge is None else judge.by_class
-    suspects = [] if diagnostics is None else diagnostics.suspects.to_dict("records")
     headline, batches = _headline(judge, by_class), [Batch(**one) for one in facts["batches"]]
     advice = NO_MODEL if diagnostics is None else diagnostics.advice
     if headline and judge is audit and len(guesses):
@@ -100,8 +99,8 @@ def write_report(
         batches=batches,
         classes=_class_rows(given, guesses, by_class),
         confusions=[] if judge is None else judge.confusions.head(N_CONFUSIONS).to_dict("records"),
-        n_suspects=len(suspects),
-        suspects=[one | _show(views, one["row"], PICTURE_SIDE) for one in suspects[:MAX_SUSPECTS]],
+        suspects=diagnostics and _show_labels(views, diagnostics.suspects),
+        doubtful=diagnostics and _show_labels(views, diagnostics.doubtful),
         opinions=sorted(facts.get("opinions", []), key=lambda one: -one["weight"]),
         methods=[] if comparison is None else comparison.reset_index().to_dict("records"),
         verdict=None if comparison is None else verdict(comparison),
@@ -132,6 +131,12 @@ def _class_rows(given: pd.Series, guesses: np.ndarray, by_class: pd.DataFrame) -
 def _show(views: RowViews, row: int, side: int) -> dict[str, Any]:
     picture = data_uri(views.picture(row, side), side) if views.has_pictures else None
     return views.view(row) | {"picture": picture}
+
+
+def _show_labels(views: RowViews, table: pd.DataFrame) -> dict[str, Any] | None:
+    first = table.head(MAX_SUSPECTS).to_dict("records")
+    rows = [one | _show(views, one["row"], PICTURE_SIDE) for one in first]
+    return {"n": len(table), "rows": rows} if rows else None
 
 
 def _show_pair(views: RowViews, pair: dict[str, Any], classes: Sequence[Any]) -> dict[str, Any]:

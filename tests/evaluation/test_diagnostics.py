@@ -62,6 +62,15 @@ def test_a_weak_model_blames_few_of_its_own_mistakes_on_the_labels():
     assert len(diagnostics(held_out, held_out, codes).suspects) < n_mistakes / 10
 
 
+def test_weaker_evidence_is_listed_apart_and_finds_more_flipped_labels():
+    held_out, codes = rows(600, 1.5, np.random.default_rng(0))
+    found = diagnostics(held_out, held_out, np.r_[(codes[:30] + 1) % 3, codes[30:]])
+    strong, weak = (table["row"] < 1_030 for table in (found.suspects, found.doubtful))
+    assert found.doubtful["chance"].max() < found.suspects["chance"].min()
+    assert strong.mean() > 2 * weak.mean() > 2 * 30 / 600
+    assert strong.sum() + weak.sum() > 20
+
+
 def test_the_only_label_of_a_class_is_no_suspect():
     held_out, codes = rows(100, 5, np.random.default_rng(0), shares=(0.5, 0.5, 0))
     codes[0] = 2

@@ -95,6 +95,16 @@ def test_a_class_that_only_the_audit_found_leads_the_classes_and_the_advice(stor
     assert "“emu” has 0 of the 60 labels" in words(page, "advice")
 
 
+def test_a_label_with_weaker_evidence_against_it_is_listed_apart(stored):
+    held_out = stored["facts"]["held_out_proba"].copy()
+    held_out[8] = [0.3, 0.7]
+    page = report(stored, facts=stored["facts"] | {"held_out_proba": held_out})
+    assert words(page, "suspects").startswith("One label looks wrong")
+    assert words(page, "doubtful").startswith("1 more label is worth a second look")
+    assert words(page, "doubtful").endswith("--set r8=dog")
+    assert 'id="doubtful"' not in report(stored)
+
+
 def test_a_label_that_looks_wrong_is_shown_whole_until_it_is_corrected(stored):
     shown = words(report(stored), "suspects")
     assert shown.startswith("One label looks wrong")
