@@ -70,7 +70,7 @@ def test_benchmarks(run, script, expected):
 
 def test_audit_benchmark(run, real_data):
     output = run("benchmarks/audit.py", "--small", "--jobs", 1, "--data", real_data)
-    assert all(words in output for words in ("kept, going on", "Points from the truth", "cleanlab"))
+    assert all(words in output for words in ("is kept", "After queries", "cleanlab"))
 
 
 @pytest.mark.parametrize("part", ["tables", "oracle"])
