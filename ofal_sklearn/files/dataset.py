@@ -10,6 +10,8 @@ import pandas as pd
 
 #: "text" is a category. Dates and times are counted in days, as spreadsheets count them.
 ColumnType: TypeAlias = Literal["number", "date", "time", "text", "free text"]
+#: The path of data that was passed as a frame, in messages and titles.
+FRAME = Path("DataFrame")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ofal_sklearn.files.dataset import Dataset, ReadOptions, Schema
+from ofal_sklearn.files.dataset import FRAME, Dataset, ReadOptions, Schema
 from ofal_sklearn.files.folder import read_folder
 from ofal_sklearn.files.formats import LOADERS, load_frame
 from ofal_sklearn.files.npz import read_npz
@@ -28,7 +28,7 @@ def read_dataset(
     if options.get("unlabelled") is not None:
         options["unlabelled"] = str(options["unlabelled"]) or "?"
     is_path = isinstance(data, str | os.PathLike)
-    path = Path(data).expanduser() if is_path else Path("DataFrame")
+    path = Path(data).expanduser() if is_path else FRAME
     reading, suffix = Reading(path, ReadOptions(label, **options), like), path.suffix.lower()
     if reading.options.decimal not in (None, ".", ","):
         raise reading.error(f"{options['decimal']!r} is not a decimal mark", "Choose '.' or ','.")

@@ -4,14 +4,16 @@ import glob
 import os
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from ofal_sklearn.files.dataset import Dataset, ReadOptions, Schema
+from ofal_sklearn.files.dataset import FRAME, Dataset, ReadOptions, Schema
 from ofal_sklearn.files.errors import DataFileError, counted, listed
+from ofal_sklearn.files.formats import load_frame
 from ofal_sklearn.files.grid import Grid
 from ofal_sklearn.files.header import load_table
 from ofal_sklearn.files.reading import Reading
@@ -69,24 +71,27 @@ def todo_table(
 
 
 def read_answers(
-    path: str | os.PathLike[str],
+    todo: Any,
     project_id: str,
-    rows: pd.DataFrame,
+    find_rows: Callable[[list[int], list[str], list[str]], pd.DataFrame],
     like: Schema,
     encoding: str | None = None,
 ) -> Answers:
-    """Read a to-do file, whole or half filled, re-sorted, or saved again by a spreadsheet.
+    """Read a to-do file or frame, whole or half filled, re-sorted, or saved by a spreadsheet.
 
-    `rows` has, by key, the ``id`` and ``fingerprint`` of every row that the project has seen.
+    `find_rows` gives, by key, the ``id`` and ``fingerprint`` of at least those rows that have one
+    of some keys, ids or fingerprints.
     Answers are brought to the spelling of the classes in `like`. Refuses another project's file,
     a line whose key or id was changed, and two classes for one row.
     """
-    reading = Reading(Path(path).expanduser(), ReadOptions(encoding=encoding))
-    grid = load_table(reading, [ROW_KEY])
+    reading = Reading(todo if isinstance(todo, Path) else FRAME, ReadOptions(encoding=encoding))
+    grid = load_table(reading, [ROW_KEY]) if reading.path is todo else load_frame(reading, todo)
     if missing := [name for name in (LABEL, ROW_KEY, PROJECT) if not find_name(name, grid.names)]:
         remedy = "Fill in the file that the query wrote, and keep those columns."
         raise reading.error(f"the header lacks {listed(missing)}", remedy)
     ids, labels, row_keys, projects = (_cells_of(grid, name) for name in OWN_COLUMNS)
+    parts = [one.groups() for key in row_keys if (one := _ROW_KEY.fullmatch(key.lower()))]
+    rows = find_rows([int(one[0]) for one in parts], ids, [one[1] for one in parts if not one[2]])
     marker = _marker(reading, labels, like)
     names, notes = name_classes(labels, like.classes, marker, like.keep_case)
     lines: dict[int, tuple[str, str]] = {}

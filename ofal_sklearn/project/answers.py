@@ -1,19 +1,20 @@
 """The part of a project that keeps its rows and their answers, and needs no model."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ofal_sklearn.data.containers import column_names
 from ofal_sklearn.data.labels import refuse_collections
+from ofal_sklearn.data.rows import as_rows
 from ofal_sklearn.files.dataset import Dataset, Schema
 from ofal_sklearn.files.errors import DataFileError, counted, listed
-from ofal_sklearn.files.snapshot import from_snapshot
 from ofal_sklearn.files.spelling import CANNOT_TELL, name_classes, tidy
-from ofal_sklearn.files.todo import Answers, read_answers
+from ofal_sklearn.files.todo import ID, LABEL, Answers, read_answers
 from ofal_sklearn.project.database import Database
 from ofal_sklearn.project.log import PASSED_OVER, Entry, Log
 from ofal_sklearn.project.source import Source
@@ -29,8 +30,7 @@ class Answering:
     @property
     def dataset(self) -> Dataset:
         """The data as it was read. An error if it has changed since."""
-        source = self._source
-        return source.check() or from_snapshot(self._database.get("dataset"), source.find())
+        return self._dataset(with_content=True)
 
     @property
     def generation(self) -> int:
@@ -66,13 +66,15 @@ class Answering:
         return pd.DataFrame({"id": ids, "label": labels}, dtype=object)
 
     def answer(
-        self, answers: Mapping[Any, Any], origin: str = "python", generation: int | None = None
+        self, answers: Any, origin: str = "python", generation: int | None = None
     ) -> int | None:
         """Store answers at once, without training. Gives their batch, or None if none was new.
 
         ``answers`` maps a row's position, or its id as text, to its class or to None for "cannot
-        tell". They are refused unless the project is still in the given :attr:`generation`.
+        tell". Or it is a data frame of ids and labels, in which an empty label is no answer. They
+        are refused unless the project is still in the given :attr:`generation`.
         """
+        answers = _as_mapping(answers, self._source.schema)
         refuse_collections(name for _, name in answers.items())
         with self._database.transaction(write=True):
             self._require_generation(generation)
@@ -106,6 +108,9 @@ class Answering:
         table["id"] = table["key"].map(self._source.rows["id"])
         return table[["batch", "time", "id", "old", "label", "origin", "file", "undoes"]]
 
+    def _dataset(self, with_content: bool) -> Dataset:
+        return self._source.check() or self._source.stored(self._source.find(), with_content)
+
     def _latest(self) -> dict[int, Entry]:
         """The entry of each answered row that is in the data, by position."""
         with self._database.transaction():
@@ -132,18 +137,18 @@ class Answering:
             for one in entries
         )
 
-    def _read_todo(self, path: Path, encoding: str | None = None) -> Answers:
+    def _read_todo(self, todo: Any, encoding: str | None = None) -> Answers:
         project_id = self._database.fact("id")
-        return read_answers(path, project_id, self._source.rows, self._like(), encoding)
+        return read_answers(todo, project_id, self._source.rows_with, self._like(), encoding)
 
     def _count_untaught(self, path: Path) -> int:
         entries = self._log.untaught(self._read_todo(path).lines, str(path.resolve()), redo=False)
         return sum(one.old != one.label or one.origin == PASSED_OVER for one in entries)
 
-    def _answer_from(self, path: Path, read: Answers) -> int | None:
-        log, rows = self._log, self._source.rows
+    def _answer_from(self, file: Path, read: Answers) -> int | None:
+        log = self._log
         with self._database.transaction(write=True):
-            batch = self._append(entries := log.read().untaught(read.lines, str(path.resolve())))
+            batch = self._append(entries := log.read().untaught(read.lines, str(file)))
         for note in read.notes:
             logger.info("%s", note)
         log.read()
@@ -152,7 +157,7 @@ class Answering:
             logger.warning(
                 "Passed over, so as not to revert a correction: %s. To change such a row, use "
                 "teach --set ID=LABEL.",
-                listed(rows["id"][old]),
+                listed(self._source.rows_with(old)["id"][old]),
             )
         self._warn_of_rows_gone([one.key for one in entries])
         return batch
@@ -166,3 +171,30 @@ class Answering:
             [(name,)] = self._database.select("SELECT id FROM rows WHERE key = ?", key)
             before, after = (repr(one) if one else "no answer" for one in (old, label))
             logger.info("%s: %s -> %s", name, before, after)
+
+
+def _as_mapping(answers: Any, schema: Schema) -> Any:
+    if (names := column_names(answers)) is None:
+        if not hasattr(answers, "items"):
+            raise ValueError(
+                f"Answers of type {type(answers).__name__} do not name their rows. Pass a mapping "
+                "from position or id to label, or a data frame with the columns id and label."
+            )
+        return answers
+    ids, labels = (
+        next((name for name in wanted if name in names), None)
+        for wanted in ([schema.id_column, ID], [LABEL, schema.label_column])
+    )
+    if ids is None or labels is None:
+        raise ValueError(
+            f"The frame's columns are {listed(map(str, names))}, but answers need id and label. "
+            "Fill in the frame that query gave, or pass a mapping from position to label."
+        )
+    frame = as_rows(answers)[[ids, labels]]
+    refuse_collections(frame[labels])
+    # Beside an empty cell, whole numbers have become floats.
+    cells = frame[frame[labels].notna()].convert_dtypes().astype(str).drop_duplicates()
+    cells = cells[cells[labels].str.strip() != ""]
+    if len(twice := cells[ids][cells[ids].duplicated()]):
+        raise ValueError(f"The id {twice.iloc[0]!r} has two labels. Keep one of them.")
+    return dict(zip(cells[ids], cells[labels], strict=True))

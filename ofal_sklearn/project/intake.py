@@ -16,12 +16,13 @@ from ofal_sklearn.files.errors import DataFileError, counted
 from ofal_sklearn.files.matching import describe_changes, match_rows
 from ofal_sklearn.files.outputs import FORCE, refuse_needed
 from ofal_sklearn.files.predictions import refuse_amounts
-from ofal_sklearn.files.snapshot import read_stamped, stamp_of
+from ofal_sklearn.files.snapshot import stamp_of
 from ofal_sklearn.project.answers import logger
 from ofal_sklearn.project.database import Database, is_database, pack
 from ofal_sklearn.project.format_1 import ConvertedDatabase
 from ofal_sklearn.project.log import Entry
 from ofal_sklearn.project.model import Modelling, features_of
+from ofal_sklearn.project.source import read_source
 from ofal_sklearn.storage import read_format_1_project
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -31,7 +32,7 @@ class Intake(Modelling):
     @classmethod
     def fit(
         cls,
-        data: PathLike,
+        data: Any,
         path: PathLike,
         label: str | None = None,
         *,
@@ -46,7 +47,7 @@ class Intake(Modelling):
 
         Parameters
         ----------
-        data : path
+        data : path or data frame
             A table, a folder of images or texts, or an ``.npz`` file. It may have no label yet.
         path : path
             The project file.
@@ -67,7 +68,7 @@ class Intake(Modelling):
         path, settings = Path(path).expanduser().absolute(), {"random_state": 0, **(settings or {})}
         if not path.resolve().parent.is_dir():
             raise DataFileError(path, "its folder does not exist", "Create it, or choose another.")
-        dataset, facts = read_stamped(data, {"label": label, **read_options})
+        dataset, facts = read_source(data, {"label": label, **read_options})
         refuse_needed(path, dataset.path)
         refuse_amounts(dataset)
         embedder = embedder(dataset) if callable(embedder) else embedder
@@ -75,7 +76,8 @@ class Intake(Modelling):
             embedder = ofal_sklearn.ImageEmbedder()
         can_embed = dataset.schema.free_text or getattr(dataset.X, "ndim", 0) != 2
         if embedder is not None and not can_embed:
-            raise DataFileError(data, "it holds no images or text to embed", "Leave that out.")
+            problem = "it holds no images or text to embed"
+            raise DataFileError(dataset.path, problem, "Leave that out.")
         if train:
             ofal_sklearn.OFALActiveLearner(**settings)  # a bad setting must not cost the old model
 
@@ -109,30 +111,32 @@ class Intake(Modelling):
             raise DataFileError(path, "its fit stopped before it stored anything", "Fit it again.")
         return project
 
-    def use_data(self, data: PathLike, **read_options: Any) -> None:
-        """Accept that the project's data has moved to ``data``, or has been edited.
+    def use_data(self, data: Any, **read_options: Any) -> None:
+        """Accept that the project's data has moved to ``data``, a path or a frame, or was edited.
 
         Answers follow their rows, by id or else by content. Those whose row is gone are set aside
         until it returns. The next call that needs a model trains.
         """
-        source, log, data = self._source, self._log, Path(data).expanduser()
-        is_in_place = not read_options and data.exists() and data.resolve() == source.places()[0]
-        if is_in_place and stamp_of(data) == source.facts["stamp"]:
-            return
+        source, log = self._source, self._log
+        if isinstance(data, str | os.PathLike) and not read_options:
+            path = Path(data).expanduser()
+            is_in_place = path.exists() and path.resolve() in source.places()[:1]
+            if is_in_place and stamp_of(path) == source.facts["stamp"]:
+                return
         generation, rows = self.generation, source.rows
         options = source.facts["options"] | read_options
-        dataset, facts = read_stamped(data, options, self._like())
+        dataset, facts = read_source(data, options, self._like())
         if not (changes := describe_changes(rows, dataset)):
             with self._database.transaction(write=True):
                 self._require_generation(generation)
                 source.remember(dataset, facts)
             return
         if options.pop("legacy", False):
-            dataset, facts = read_stamped(data, options, self._like())
+            dataset, facts = read_source(data, options, self._like())
         found = match_rows(rows, dataset)
         if (found < 0).all():
             problem = f"none of its rows is in {self.path.name}"
-            raise DataFileError(data, problem, "Begin a project with fit.")
+            raise DataFileError(dataset.path, problem, "Begin a project with fit.")
         logger.info("The data has changed: %s.", changes)
         before = rows.reset_index().reindex(found)  # NaN for a new row
         is_edited = (before["fingerprint"] != dataset.fingerprints) & (found >= 0)

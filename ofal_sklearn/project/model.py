@@ -11,7 +11,6 @@ import ofal_sklearn
 from ofal_sklearn.data.checks import check_count
 from ofal_sklearn.files.dataset import Dataset
 from ofal_sklearn.files.errors import DataFileError
-from ofal_sklearn.files.snapshot import from_snapshot
 from ofal_sklearn.project.answers import Answering
 from ofal_sklearn.project.database import pack
 
@@ -55,7 +54,7 @@ class Modelling(Answering):
         def read() -> Any:
             if (stored := self._database.get("features")) is not None:
                 return stored
-            return features_of(from_snapshot(self._database.get("dataset"), Path()))
+            return features_of(self._source.stored(Path()))
 
         return self._database.cached("pool", read)
 

@@ -9,13 +9,14 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from ofal_sklearn.files.dataset import Dataset
+from ofal_sklearn.data.containers import column_names
+from ofal_sklearn.files.dataset import FRAME, Dataset
 from ofal_sklearn.files.errors import DataFileError, counted, listed
 from ofal_sklearn.files.outputs import check_output, check_todo_output, refuse_needed
 from ofal_sklearn.files.predictions import answered_rows, by_class, prediction_table, scored
 from ofal_sklearn.files.snapshot import read_and_tell
 from ofal_sklearn.files.spreadsheet_csv import write_csv
-from ofal_sklearn.files.todo import no_answers_in, todo_table
+from ofal_sklearn.files.todo import ROW_KEY, no_answers_in, todo_table
 from ofal_sklearn.project.answers import logger
 from ofal_sklearn.project.intake import Intake, PathLike
 from ofal_sklearn.project.model import features_of
@@ -73,9 +74,9 @@ class Project(Intake):
     ) -> int:
         """Store answers, then retrain. Gives the number that were new or changed.
 
-        ``answers`` is a to-do file, whole or half filled, or a mapping as for :meth:`answer`. No
-        line of a file is taught twice. ``encoding`` is the file's, if it is not detected. A file
-        with no label gives a warning, or without ``allow_empty`` an error.
+        ``answers`` is a to-do file or the frame that :meth:`query` gave, whole or half filled; or
+        as for :meth:`answer`. No line of a to-do is taught twice. ``encoding`` is the file's, if it
+        is not detected. A file with no label gives a warning, or without ``allow_empty`` an error.
         """
         path = Path(answers).expanduser() if isinstance(answers, str | os.PathLike) else None
         if path and not (read := self._read_todo(path, encoding)).lines:
@@ -83,7 +84,12 @@ class Project(Intake):
                 raise no_answers_in(path)
             logger.warning("%s", no_answers_in(path))
         self._source.check(remember=True)
-        batch = self._answer_from(path, read) if path else self.answer(answers, origin)
+        if path:
+            batch = self._answer_from(path.resolve(), read)
+        elif ROW_KEY in (column_names(answers) or ()):
+            batch = self._answer_from(FRAME, self._read_todo(answers))
+        else:
+            batch = self.answer(answers, origin)
         entries = self._log.read().entries
         new = [one for one in entries if one.batch == batch and one.old != one.label]
         if added := [one.label for one in new if not one.key]:
@@ -130,7 +136,10 @@ class Project(Intake):
         if score and data is None:
             raise ValueError("Scoring takes a file of labelled rows that the project has not seen.")
         generation = self.generation
-        dataset = self.dataset if data is None else self._read_alike(data, read_options)
+        if data is None:
+            dataset = self._dataset(with_content=False)
+        else:
+            dataset = self._read_alike(data, read_options)
         if train:
             self.train()
         out = self._free_destination(out, dataset.path)

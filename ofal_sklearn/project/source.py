@@ -11,15 +11,38 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ofal_sklearn.files.dataset import Dataset, Schema
+from ofal_sklearn.files.dataset import FRAME, Dataset, Schema
 from ofal_sklearn.files.errors import DataFileError
 from ofal_sklearn.files.matching import describe_changes, rows_of
-from ofal_sklearn.files.snapshot import read_stamped, snapshot_of, stamp_of
+from ofal_sklearn.files.snapshot import (
+    from_snapshot,
+    read_and_tell,
+    read_stamped,
+    snapshot_of,
+    stamp_of,
+)
 from ofal_sklearn.project.database import Database, pack
+
+_LIST = "(SELECT value FROM json_each(?))"
+# The bulk of a data set, which is stored apart since predicting its rows needs none of it.
+_CONTENT = {"X": [], "y": None, "fingerprints": None, "cells": None}
+
+
+def read_source(
+    data: Any, options: dict[str, Any], like: Schema | None = None
+) -> tuple[Dataset, dict[str, Any]]:
+    """The data set in a file, folder or data frame, and the facts to remember with it."""
+    if isinstance(data, str | os.PathLike):
+        return read_stamped(data, options, like)
+    dataset, plain = read_and_tell(data, options, like), json.dumps(options, default=list)
+    return dataset, {"is_frame": True, "stamp": None, "options": json.loads(plain)}
 
 
 class Source:
-    """The fact "source" has the data's place, ``schema``, reading ``options`` and ``stamp``."""
+    """The fact "source" has the data's place, ``schema``, reading ``options`` and ``stamp``.
+
+    A data frame has no place. The project's copy of it is all there is, so it cannot change.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -35,14 +58,13 @@ class Source:
     @property
     def rows(self) -> pd.DataFrame:
         """By key: the data's rows in order, and then those that have left it."""
+        return self._database.cached("rows", lambda: self._rows_where("TRUE"))
 
-        def read() -> pd.DataFrame:
-            found = self._database.select("SELECT * FROM rows ORDER BY position NULLS LAST, key")
-            names = ["key", "position", "id", "fingerprint", "label"]
-            table = pd.DataFrame(found, columns=names, dtype=object)
-            return table.astype({"key": int, "position": float}).set_index("key")
-
-        return self._database.cached("rows", read)
+    def rows_with(self, keys: Any, ids: Any = (), fingerprints: Any = ()) -> pd.DataFrame:
+        """Enough of `rows` to hold those with one of these keys, ids or fingerprints."""
+        if fingerprints:  # they have no index, since only a to-do file of format 1 names them
+            return self.rows
+        return self._rows_where(f"key IN {_LIST} OR id IN {_LIST}", *map(json.dumps, (keys, ids)))
 
     def key_of(self, row: Any) -> int:
         """The key of the row with this id, if it is text, or else at this position."""
@@ -57,16 +79,20 @@ class Source:
 
     def positions_of(self, keys: Iterable[Any]) -> dict[int, int]:
         """By key, for those rows that are in the data."""
-        sql = "SELECT key, position FROM rows WHERE key IN (SELECT value FROM json_each(?))"
+        sql = f"SELECT key, position FROM rows WHERE key IN {_LIST}"
         found = self._database.select(sql, json.dumps(list(keys)))
         return {key: row for key, row in found if row is not None}
 
     def places(self) -> list[Path]:
         """Where the data may be: beside the project, if the two were moved together."""
         folder, facts = self._database.path.resolve().parent, self.facts
+        if facts.get("is_frame"):
+            return []
         return [(folder / facts["relative"]).resolve(), Path(facts["absolute"])]
 
     def find(self) -> Path:
+        if not self.places():
+            return FRAME
         if found := [place for place in self.places() if place.exists()]:
             return found[0]
         raise DataFileError(
@@ -78,7 +104,7 @@ class Source:
     def check(self, remember: bool = False) -> Dataset | None:
         """Refuse data that has changed. Gives it, if that took reading it again."""
         path, stored = self.find(), self.facts
-        if stamp_of(path) == stored["stamp"]:
+        if not self.places() or stamp_of(path) == stored["stamp"]:
             return None
         dataset, facts = read_stamped(path, stored["options"], self.schema, is_quiet=True)
         if changes := describe_changes(self.rows, dataset):
@@ -91,15 +117,20 @@ class Source:
             self.remember(dataset, facts)
         return dataset
 
+    def stored(self, path: Path, with_content: bool = True) -> Dataset:
+        """The project's copy of the data, as if read from ``path``."""
+        with self._database.transaction():
+            content = self._database.get("content") if with_content else _CONTENT
+            return from_snapshot(self._database.get("dataset") | content, path)
+
     def remember(self, dataset: Dataset, facts: dict[str, Any]) -> None:
-        relative = absolute = str(dataset.path.resolve())
-        with suppress(ValueError):  # on another drive
-            relative = os.path.relpath(absolute, self._database.path.resolve().parent)
-        place = {"absolute": absolute, "relative": Path(relative).as_posix()}
-        packed = pack(snapshot_of(dataset))
+        place = {} if facts.get("is_frame") else self._place_of(dataset.path)
+        snapshot = snapshot_of(dataset)
+        content = pack({name: snapshot.pop(name) for name in _CONTENT})
+        packed = {"dataset": pack(snapshot), "content": content}
         with self._database.transaction(write=True):
             self._database.set_facts(source=facts | place | {"schema": asdict(dataset.schema)})
-            self._database.put(dataset=packed)
+            self._database.put(**packed)
 
     def store(self, dataset: Dataset, found: np.ndarray, facts: dict[str, Any]) -> np.ndarray:
         """Take ``dataset`` as the data, and give its keys. ``found`` is from ``match_rows``."""
@@ -115,3 +146,15 @@ class Source:
             connection.execute("UPDATE rows SET position = NULL")
             connection.executemany("REPLACE INTO rows VALUES (?, ?, ?, ?, ?)", values)
             self._database.renew("rows")
+
+    def _rows_where(self, condition: str, *values: Any) -> pd.DataFrame:
+        sql = f"SELECT * FROM rows WHERE {condition} ORDER BY position NULLS LAST, key"
+        names = ["key", "position", "id", "fingerprint", "label"]
+        table = pd.DataFrame(self._database.select(sql, *values), columns=names, dtype=object)
+        return table.astype({"key": int, "position": float}).set_index("key")
+
+    def _place_of(self, path: Path) -> dict[str, str]:
+        relative = absolute = str(path.resolve())
+        with suppress(ValueError):  # on another drive
+            relative = os.path.relpath(absolute, self._database.path.resolve().parent)
+        return {"absolute": absolute, "relative": Path(relative).as_posix()}

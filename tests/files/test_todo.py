@@ -32,7 +32,7 @@ def teach(data, tmp_path):
         save = table.to_csv if name.endswith(".csv") else table.to_excel
         save(tmp_path / name, index=False, **save_options)
         rows = rows_of(data).set_axis(range(1, len(data) + 1))
-        lines = read_answers(tmp_path / name, project_id, rows, LIKE).lines
+        lines = read_answers(tmp_path / name, project_id, lambda *_: rows, LIKE).lines
         return {key - 1: label for key, (label, _) in lines.items()}
 
     return read
@@ -77,7 +77,9 @@ def test_an_id_that_a_spreadsheet_reformatted_is_the_same(read_text, tmp_path, w
     data = read_text(f"id,size\n{written},1\nother,2\n")
     write_csv(todo_table(data, [0], PROJECT).assign(id=saved, label="a"), tmp_path / "todo.csv")
     rows = rows_of(data).set_axis([1, 2])
-    assert read_answers(tmp_path / "todo.csv", PROJECT, rows, LIKE).lines == {1: ("a", "0")}
+    assert read_answers(tmp_path / "todo.csv", PROJECT, lambda *_: rows, LIKE).lines == {
+        1: ("a", "0")
+    }
 
 
 def test_what_a_program_writes_into_empty_cells_is_no_class(todo, teach):
