@@ -58,7 +58,7 @@ def test_reproduce_paper(run, real_data, tmp_path):
     [
         ("accuracy.py", "best peer"),
         ("active_learning.py", "baal BALD: labels needed"),
-        ("command_line.py", "spambase"),
+        ("command_line.py", "report / imports"),
         ("labelling.py", "shown as saved before kills"),
         ("paper_with_oracle.py", "entropy, together"),
         ("speed.py", "label then query, later batch"),

@@ -18,7 +18,7 @@ from data_sets import (
     split,
 )
 from harness import parser, run_jobs
-from scale import table
+from made_up import table
 from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA

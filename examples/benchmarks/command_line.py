@@ -1,92 +1,101 @@
-"""Accuracy through the ``ofal`` commands, on CIFAR-10's JPEG folders and on spambase as a CSV file.
+"""CPU seconds and peak memory of the ``ofal`` commands, on made-up CSV files of several sizes.
 
-    python examples/benchmarks/command_line.py --data DIR
+    python examples/benchmarks/command_line.py [--kinds table texts] [--rows 200 100000 ...]
 
-CIFAR-10 starts with no label and gets five rounds of ``query -n 20`` and ``teach``, beside ``fit``
-on 100 random labels. Spambase has the split and the 50 labels that it has in accuracy.py.
+A file has 50 labels, and texts are read with no pretrained encoder. Each command runs once in a
+fresh process; ``teach`` gets 20 answers, and no training is due for the commands after it. Their
+times are also given as a share of importing torch, scikit-learn and pandas. It needs Linux.
 """
 
-import shutil
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from data_sets import draw_labels, load
-from harness import mean_and_spread, parser, run_jobs
+import pyarrow as pa
+import pyarrow.csv
+from harness import parser, run_jobs
+from made_up import mixed_table, texts
 
-from ofal_sklearn.cli.commands import ofal
+from ofal_sklearn import Project
 
-N_BATCHES, BATCH_SIZE = 5, 20
-SEEDS = {"CIFAR-10, queried": 3, "CIFAR-10, random": 3, "spambase": 5}
-
-
-def run(*arguments):
-    ofal(["--quiet", *map(str, arguments)], standalone_mode=False)
-
-
-def fit(data, work, seed, args):
-    sizes = ["--rounds", 1, "--steps", 10] if args.small else []
-    run("fit", data, "--out", work / "job.ofal", "--seed", seed, *sizes)
+KINDS = {"table": mixed_table, "texts": texts}
+N_LABELS, N_ANSWERS = 50, 20
+LIGHT = {"query": "todo.csv", "predict": "predictions.csv", "report": "report.html"}
 
 
-def predict(data, work):
-    run("predict", work / "job.ofal", data, "--out", work / "predictions.csv")
-    return pd.read_csv(work / "predictions.csv")
+def python(*arguments):
+    """The CPU seconds and peak megabytes of a process."""
+    with subprocess.Popen([sys.executable, *map(str, arguments)]) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{arguments} failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
 
 
-def lay_out(source, folder, n_labels, seed):
-    """Copy the images under names that hide their class, and give the class of each name."""
-    files, truth = sorted(source.glob("*/*.jpg")), {}
-    for number, at in enumerate(np.random.default_rng(seed).permutation(len(files))):
-        name = f"{files[at].parent.name if number < n_labels else 'unlabeled'}/{number:05}.jpg"
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(files[at], folder / name)
-        truth[name] = files[at].parent.name
-    return truth
+def write_data(kind, n_rows, path):
+    X, y = KINDS[kind](n_rows)
+    table = pd.DataFrame(X).round(4).assign(label=pd.Series(y[:N_LABELS]).map(str))
+    pyarrow.csv.write_csv(pa.Table.from_pandas(table.reset_index(names="id")), path)
+    return y
 
 
-def photos(work, seed, args, is_queried):
-    source, n_random = Path(args.data, "cifar10"), 0 if is_queried else N_BATCHES * BATCH_SIZE
-    truth = lay_out(source / "train", work / "pool", n_random, seed)
-    fit(work / "pool", work, seed, args)
-    for _ in range(N_BATCHES if is_queried else 0):
-        run("query", work / "job.ofal", "-n", BATCH_SIZE, "--out", work / "todo.csv")
-        todo = pd.read_csv(work / "todo.csv", dtype=str)
-        todo.assign(label=todo["id"].map(truth)).to_csv(work / "todo.csv", index=False)
-        run("teach", work / "job.ofal", work / "todo.csv")
-    test_truth = lay_out(source / "test", work / "test", 0, seed)
-    predicted = predict(work / "test", work)
-    return np.mean(predicted["label"] == predicted["id"].map(test_truth))
+def milliseconds_an_answer(path, y):
+    project, seconds = Project.open(path), []
+    for row in np.delete(np.arange(len(y)), list(project.labels))[:N_ANSWERS]:
+        start = time.perf_counter()  # it waits for the disk
+        project.answer({row: str(y[row])})
+        seconds.append(time.perf_counter() - start)
+    return 1000 * np.median(seconds)
 
 
-def table(work, seed, args):
-    X, y, X_test, y_test = load("digits" if args.small else "spambase", args.data, seed)
-    partial = pd.Series(draw_labels(y, 50, "proportional", np.random.default_rng(seed)))
-    labelled = pd.DataFrame(X).add_prefix("x").assign(label=partial.astype(str).mask(partial < 0))
-    labelled.to_csv(work / "train.csv", index=False)
-    pd.DataFrame(X_test).add_prefix("x").to_csv(work / "test.csv", index=False)
-    fit(work / "train.csv", work, seed, args)
-    return np.mean(predict(work / "test.csv", work)["label"] == y_test)
+def measure(args, kind, rows):
+    with TemporaryDirectory() as name:
+        folder, costs = Path(name), {}
+        data, project, todo = folder / "data.csv", folder / "job.ofal", folder / "todo.csv"
+        # Elsewhere, since a new process's peak memory starts at its parent's.
+        with ProcessPoolExecutor(1) as writer:
+            y = writer.submit(write_data, kind, rows, data).result()
 
+        def ofal(command, *arguments):
+            costs[command] = python("-m", "ofal_sklearn", "-q", command, *arguments)
 
-def measure(args, case, seed):
-    with TemporaryDirectory() as work:
-        if case == "spambase":
-            return {"accuracy": table(Path(work), seed, args)}
-        return {"accuracy": photos(Path(work), seed, args, is_queried="queried" in case)}
+        options = ["--backbone", "none"] if kind == "texts" else []
+        options += ["--rounds", 1, "--steps", 10] if args.small else []
+        ofal("fit", data, "--out", project, *options)
+        ofal("query", project, "-n", N_ANSWERS, "--out", todo)
+        asked = pd.read_csv(todo)
+        asked.assign(label=y[asked["id"]]).to_csv(todo, index=False)
+        ofal("teach", project, todo)
+        for command, out in LIGHT.items():
+            ofal(command, project, "--out", folder / out)
+        predicted = pd.read_csv(folder / LIGHT["predict"], usecols=["label"])["label"]
+        return {
+            **{command: seconds for command, (seconds, _) in costs.items()},
+            **{f"{command}, MB": megabytes for command, (_, megabytes) in costs.items()},
+            "one answer, ms": milliseconds_an_answer(project, y),
+            "project, MB": project.stat().st_size // 2**20,
+            "accuracy": np.mean(predicted == y),
+        }
 
 
 def main(argv=None):
     options = parser(__doc__, "command_line")
-    options.add_argument("--first-seed", type=int, default=0)
+    options.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
+    options.add_argument("--rows", nargs="+", type=int, default=[200, 100_000, 1_000_000])
     args = options.parse_args(argv)
-    seeds = {"spambase": 1} if args.small else SEEDS
-    jobs = [
-        {"case": case, "seed": args.first_seed + at} for case in seeds for at in range(seeds[case])
-    ]
-    results = run_jobs(measure, jobs, args)
-    print(results.groupby("case")["accuracy"].agg(mean_and_spread).to_string())
+    args.jobs = 1  # side by side, the commands would slow each other
+    jobs = [{"kind": kind, "rows": rows} for kind in args.kinds for rows in args.rows]
+    results = run_jobs(measure, jobs[: 1 if args.small else None], args).drop(columns="seconds")
+    imports, _ = python("-c", "import torch, sklearn, pandas")
+    results = results.join((results[list(LIGHT)] / imports).add_suffix(" / imports"))
+    print(results.set_index(["kind", "rows"]).T.round(2).to_string())
+    print(f"The imports alone: {imports:.2f} s")
 
 
 if __name__ == "__main__":
