@@ -42,7 +42,7 @@ class Schema:
     columns: dict[str, ColumnType] = field(default_factory=dict)  # a table's features, in order
     label_column: str | None = None
     id_column: str | None = None
-    codes: dict[str, list[str]] = field(default_factory=dict)  # categories that look like values
+    categories: dict[str, list[str]] = field(default_factory=dict)  # by column, all seen so far
     row_shape: list[int] = field(default_factory=list)  # of an array
     value_range: list[float] | None = None  # black and white in arrays and deep pictures
     # The options that were given or detected.

@@ -13,6 +13,7 @@ from ofal_sklearn.data import images
 from ofal_sklearn.files.dataset import Dataset
 from ofal_sklearn.files.errors import DataFileError, counted, listed
 from ofal_sklearn.files.fingerprints import FINGERPRINT_BYTES, fingerprint_table
+from ofal_sklearn.files.formats import PARQUET
 from ofal_sklearn.files.grid import MAX_CELL_LENGTH
 from ofal_sklearn.files.reading import Reading
 from ofal_sklearn.files.spelling import fold, tidy
@@ -34,7 +35,11 @@ def read_folder(reading: Reading) -> Dataset:
     # Pictures often come with a text file each, of captions or boxes.
     is_table = not n_images or suffixes.count(".txt") > 3 * n_images
     is_table = like.kind == "table" if like else is_table
-    if is_table and {".parquet", ".pq"}.intersection(suffixes):
+    if is_table and (parts := [name for name, file in files if file.suffix.lower() in PARQUET]):
+        words = {word for name in parts for word in re.split(r"[/_.-]", name.lower())}
+        if len(splits := sorted(words & _SPLIT_FOLDERS)) > 1:
+            problem = f"its files ({listed(splits)}) are splits of the data, not parts of one table"
+            raise reading.error(problem, "Choose the file or the folder of one of them.")
         return read_table(reading)
     for name, file in files:
         try:

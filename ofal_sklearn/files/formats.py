@@ -34,6 +34,7 @@ from ofal_sklearn.files.spelling import find_name
 MAX_WORKBOOK_BYTES = 500_000_000  # unpacked
 MAX_SHEET_CELLS = 15_000_000  # from A1 to the last row and column that hold a value
 MAX_WORKBOOK_MEMORY = 1_600_000_000
+PARQUET = (".parquet", ".pq")
 
 
 def load_text(reading: Reading) -> Grid:
@@ -159,7 +160,7 @@ def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
 def load_parquet(reading: Reading) -> Grid:
     # Arrow would also open a folder's notes, and take the columns from its first part alone.
     listing = ds.dataset(reading.path, pa.schema([]), "parquet").files
-    files = [file for file in listing if LOADERS.get(Path(file).suffix.lower()) is load_parquet]
+    files = [file for file in listing if file.lower().endswith(PARQUET)]
     parts = ds.dataset(files, format="parquet")
     schemas = [part.physical_schema for part in parts.get_fragments()]
     schema = pa.unify_schemas(schemas, promote_options="permissive")
@@ -204,8 +205,10 @@ def load_frame(reading: Reading, frame: Any) -> Grid:
 
 def _typed(column: pd.Series, legacy: bool) -> tuple[Piece, ColumnType | None] | None:
     """A column's cells and the type that it declares, or None for lists and bytes."""
-    if column.dtype == object:
-        cells = column.where(column.notna(), "").tolist()
+    if isinstance(column.dtype, pd.CategoricalDtype):  # Arrow cannot write intervals as text
+        column = column.cat.rename_categories(str)
+    if column.dtype == object or isinstance(column.dtype, pd.SparseDtype | pd.PeriodDtype):
+        cells = np.where(column.notna(), np.asarray(column, object), "").tolist()
         kinds = set(map(type, cells))
         is_nested = kinds & {list, tuple, dict, bytes, np.ndarray}
         return None if is_nested else (grids.typed_piece(cells), "text" if kinds == {str} else None)
@@ -237,5 +240,5 @@ LOADERS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), load_text),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), load_workbook),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), load_json),
-    **dict.fromkeys((".parquet", ".pq"), load_parquet),
+    **dict.fromkeys(PARQUET, load_parquet),
 }

@@ -28,6 +28,7 @@ _NO_VALUE = (
 )
 _PLAIN = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?i:inf|infinity))"
 _AMBIGUOUS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_UNIT = r"(?:R\$|US\$|\p{Sc}) ?|^(?:USD|EUR|GBP|CHF) | ?[\p{Sc}%]$"  # Sc: the signs of currencies
 _DAY = np.timedelta64(1, "D")
 
 
@@ -70,9 +71,9 @@ def split_off_clock(dates: pa.Array) -> tuple[list[str], np.ndarray, np.ndarray]
 
 def _parse_rest(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     text = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\N{MINUS SIGN}", "-")
-    text = pc.replace_substring_regex(text, r"^\((.*[.,$€£¥].*)\)$|^(.*\d)-$", r"-\1\2")
+    text = pc.replace_substring_regex(text, r"^\((.*[.,\p{Sc}].*)\)$|^(.*\d)-$", r"-\1\2")
     scale = np.where(pc.ends_with(text, "%"), 100, 1)
-    text = pc.replace_substring_regex(text, r"[$€£¥] ?| ?[$€£¥%]$", "")
+    text = pc.replace_substring_regex(text, _UNIT, "")
     with_point, with_comma = _read_with(text, ".", ","), _read_with(text, ",", ".")
     no_point, no_comma = np.isnan(with_point), np.isnan(with_comma)
     # Where the two readings differ, the smaller is the one that takes the mark as decimal.

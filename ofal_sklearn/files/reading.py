@@ -13,14 +13,16 @@ import numpy as np
 
 from ofal_sklearn.files.dataset import Dataset, ReadOptions, Schema
 from ofal_sklearn.files.errors import DataFileError, counted, listed
-from ofal_sklearn.files.spelling import classes_in, find_name, fold, name_classes
+from ofal_sklearn.files.spelling import MISSING, classes_in, find_name, fold, name_classes
 
 # What spreadsheets save in. Rarer encodings would only win by chance on a short file.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5"]
 _ENCODINGS += [f"cp{page}" for page in (932, 949, *range(1250, 1257))]
-# What programs write for a missing value, and what people write. Either may also be a class.
-_MISSING = {"na", "n/a", "nan", "<na>", "#n/a", "null", "\\n"}
-_PLACEHOLDERS = {"none", "unknown", "unlabeled", "unlabelled", "todo", "tbd", "-", ".", "-1"}
+# What people write for no label, and the failed formulas of a spreadsheet. It may be a class too.
+_PLACEHOLDER = re.compile(
+    r"none|unknown|unlabell?ed|undefined|missing|n\.a\.|\(blank\)|todo|tbd"
+    r"|-+|\.|\?\?+|-1|-99+|#(value!|ref!|name\?|div/0!)"
+)
 _SEVERAL_LABELS = re.compile(r"""\[['"].*['"], ?['"].*['"]\]""")
 
 
@@ -97,9 +99,11 @@ class Reading:
         for label, count in counts.most_common():
             if _SEVERAL_LABELS.fullmatch(label) and label not in known:
                 raise self.error(f"{label!r} is several labels", "Keep one class for each row.")
-            if fold(label) not in _MISSING | _PLACEHOLDERS or find_name(label, known + markers):
+            is_missing = fold(label) in MISSING
+            is_suspect = is_missing or _PLACEHOLDER.fullmatch(fold(label))
+            if not is_suspect or find_name(label, known + markers):
                 continue
-            is_missing, is_most = fold(label) in _MISSING, 2 * count > counts.total()
+            is_most = 2 * count > counts.total()
             if label in ("nan", "NaN", "<NA>", "#N/A") or (is_missing and is_most and not markers):
                 markers.append(label)
                 remedy = "If it is a class, pass --unlabelled '?'."

@@ -12,10 +12,15 @@ from ofal_sklearn.files.errors import listed
 
 #: The label that says "I looked, and cannot tell".
 CANNOT_TELL = "?"
+#: What programs write for a missing value, folded. Each may also be a class or a category.
+MISSING = {"na", "n/a", "nan", "<na>", "#n/a", "null", "\\n"}
 
 _WHOLE_NUMBER_WITH_FRACTION = re.compile(r"^([+-]?\d+)[.,]0+$")
-#: A code that a spreadsheet takes for a number.
-NUMERIC_CODE = re.compile(r"[+-]?[0-9]{1,20}(?:[.,][0-9]{1,8})?")
+_NUMERIC_CODE = re.compile(r"[+-]?[0-9]{1,20}(?:[.,][0-9]{1,8})?")
+# A spreadsheet saves these in its user's language, and a database as digits.
+_TRUTHS = dict.fromkeys(("true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), "1")
+_TRUTHS |= dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), "0")
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff]")  # pasted along with a name
 
 
 def tidy(text: str) -> str:
@@ -39,13 +44,14 @@ def find_name(wanted: str, names: Iterable[str]) -> str | None:
 
 
 def as_number(code: str) -> str:
-    """Write a code as a spreadsheet saves it: 7 for 007 and +7, 1.1 for 1.10."""
-    is_numeric = NUMERIC_CODE.fullmatch(code)
-    return f"{Decimal(code.replace(',', '.')).normalize():f}" if is_numeric else code
+    """The number that other programs make of a code: 7 of 007, 1.1 of 1.10, 1 of TRUE."""
+    if _NUMERIC_CODE.fullmatch(code):
+        return f"{Decimal(code.replace(',', '.')).normalize():f}"
+    return _TRUTHS.get(code.lower(), code)
 
 
 def codes_alike(cells: Iterable[str], known: Iterable[str]) -> dict[str, list[str]]:
-    """For each cell, the known codes that are the same but for what a spreadsheet drops."""
+    """For each cell, the known codes that are the same number."""
     alike = defaultdict(list)
     for code in known:
         alike[as_number(code)].append(code)
@@ -65,7 +71,8 @@ def name_classes(
     An empty cell, ``?`` and `unlabelled` have the class None.
     """
     cells = list(cells)
-    counts = Counter(cells)
+    visible = {cell: _INVISIBLE.sub("", cell) for cell in set(cells).difference(known)}
+    counts = Counter(cells := list(map(visible.get, cells, cells)))
     if keep_case is None:
         keep_case = len(set(map(fold, known))) < len(known) if known else _case_matters(counts)
     spelling = tidy if keep_case else fold

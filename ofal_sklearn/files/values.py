@@ -10,7 +10,7 @@ from ofal_sklearn.files import parsing as cell
 from ofal_sklearn.files.columns import Columns
 from ofal_sklearn.files.dataset import ColumnType
 from ofal_sklearn.files.errors import listed
-from ofal_sklearn.files.spelling import NUMERIC_CODE, as_number, codes_alike, fold, tidy
+from ofal_sklearn.files.spelling import MISSING, as_number, codes_alike, fold, tidy
 
 # The year 10,000. A larger number, such as 20240301 or a Unix time, is no count of days.
 _LAST_DAY = 2_958_466
@@ -19,7 +19,6 @@ _AT_RISK = re.compile(r"\d{12,}|\d+[-/.e]\d+", re.I)
 _GARBLED = re.compile(
     rf"\d([.,]\d+)?e\+\d+|\d+[-. ]+{cell.MONTH}|{cell.MONTH}[- ]\d+|{cell.ANY_DATE}", re.I
 )
-_CODE = re.compile("|".join(kind.pattern for kind in (NUMERIC_CODE, _AT_RISK, _GARBLED)), re.I)
 _ORDINARY_TEXT = r"[A-Za-z][!-~]*(?: [!-~]+)*"  # which `tidy` leaves as it is
 
 
@@ -45,39 +44,44 @@ def _free_text(columns: Columns, name: str) -> np.ndarray:
 def _categories(columns: Columns, name: str) -> np.ndarray:
     cells, rows = columns.distinct(columns.require(name))
     spelled = list(map(tidy if columns.reading.found["keep_case"] else fold, cells.tolist()))
-    original = _restore_codes(columns, name, spelled)
+    original = _as_before(columns, name, spelled)
     return np.array([original.get(text, text) or np.nan for text in spelled], dtype=object)[rows]
 
 
-def _restore_codes(columns: Columns, name: str, cells: list[str]) -> dict[str, str]:
-    """Find the earlier category of each that a spreadsheet has rewritten, such as 1067 for 01067.
-
-    The schema remembers the categories to which that can happen.
-    """
+def _as_before(columns: Columns, name: str, cells: list[str]) -> dict[str, str]:
+    """The earlier category of each that another program has rewritten: 01067 for 1067."""
     reading, column = columns.reading, columns.require(name)
-    codes = reading.found.setdefault("codes", dict(reading.remembered("codes") or {}))
-    known = set(codes.get(name, ()))
-    alike, original = codes_alike(cells, sorted(known)), {}
+    categories = reading.found.setdefault(
+        "categories", dict(reading.remembered("categories") or {})
+    )
+    if not (known := set(categories.get(name, ()))):
+        categories[name] = sorted(set(cells))
+        return {}
+    alike, original = codes_alike(cells, categories[name]), {}
     is_at_risk = any(map(_AT_RISK.fullmatch, known)) and not any(map(_GARBLED.fullmatch, known))
     for at, text in enumerate(cells):
         if text in known:
             continue
-        if len(found := alike.get(text, ())) == 1:
+        found = [""] if "" in known and text.casefold() in MISSING else alike.get(text, [])
+        if len(found) == 1:
             original[text] = found[0]
         elif found or (is_at_risk and _GARBLED.fullmatch(text)):
             problem = f"may be any of {listed(found)}" if found else "seems to be a garbled code"
             remedy = "Export it again, or open it in the spreadsheet with that column as text."
-            raise columns.error(
-                columns.distinct(column)[1].tolist().index(at), column, problem, remedy
-            )
+            row = int(np.argmax(columns.distinct(column)[1] == at))
+            raise columns.error(row, column, problem, remedy)
     if original:
         changes = f"{listed(original, 3)} as {listed(original.values(), 3)}"
         reading.notes.append(f"In {name!r}, read {changes}, as in the first table.")
     unsure = [text for text in alike if text in known and len(alike[text]) > 1]
     if unsure and all(as_number(text) == text for text in cells):
         reading.warnings.append(f"In {name!r}, {listed(unsure)} may have lost zeros on saving.")
-    if known := known | set(filter(_CODE.fullmatch, cells)) - set(original):
-        codes[name] = sorted(known)
+    now = {original.get(text, text) for text in cells}
+    if len(now - {""}) > 1 and now & known <= {""}:
+        reading.warnings.append(
+            f"No category of {name!r} was in the first table: {listed(cells, 3)}."
+        )
+    categories[name] = sorted(known | now)
     return original
 
 

@@ -39,6 +39,7 @@ def read_later(read_text):
         ("1.1 1.2", "1.10 1.1", "1.10 1.1"),
         ("7 007", "007 7", "007 7"),
         ("Oct-14 20-24", "Oct-14 May-19", "oct-14 may-19"),
+        ("True False", "WAHR FALSCH 1 0", "true false true false"),
         ("1 2 other", "2024-03-01", "2024-03-01"),
     ],
 )
@@ -65,6 +66,17 @@ def test_codes_that_may_have_become_one_are_named(read_later):
     assert "'7' may have lost zeros" in read_later("7 007", "7 7").warnings[0]
 
 
+def test_a_column_of_only_new_categories_is_named(read_later):
+    assert "No category of 'code' was in the first" in read_later("yes no", "Y N").warnings[0]
+
+
+def test_r_s_missing_value_is_the_empty_cell_that_it_was(read_text):
+    first = read_text("x,colour\n1,red\n2,\n")
+    assert (
+        read_text("x,colour\n1,red\n2,NA\n", like=first.schema).fingerprints == first.fingerprints
+    )
+
+
 def test_rows_keep_their_fingerprints_from_a_workbook_to_its_export(tmp_path, read_text):
     pd.DataFrame({"Zip": ["01067", "10115"], "x": [1, 2]}).to_excel(
         tmp_path / "a.xlsx", index=False
@@ -79,7 +91,9 @@ def test_rows_keep_their_fingerprints_from_a_workbook_to_its_export(tmp_path, re
         assert "In 'Zip', read '1067' as '01067', as in the first table." in later.notes
 
 
-@pytest.mark.parametrize(("first", "later"), [("007", "7"), ("7", "007"), ("1.10", "1.1")])
+@pytest.mark.parametrize(
+    ("first", "later"), [("007", "7"), ("7", "007"), ("1.10", "1.1"), ("True", "VRAI")]
+)
 def test_a_class_keeps_its_spelling_in_a_later_file(read_text, first, later):
     schema = read_text(f"x,label\n1,{first}\n").schema
     assert list(read_text(f"x,label\n1,{later}\n", like=schema).y) == [first]

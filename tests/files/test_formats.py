@@ -101,6 +101,25 @@ def test_the_parts_of_a_folder_may_differ_in_columns_and_types(tmp_path):
     assert (list(data.X["x"]), list(data.y)) == ([1, 1.5], [None, "a"])
 
 
+@pytest.mark.parametrize("names", [("train-0", "test-0"), ("train/0", "validation/0")])
+def test_the_splits_of_a_folder_are_not_joined(tmp_path, names):
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        pq.write_table(pa.table({"x": [1]}), tmp_path / f"{name}.parquet")
+    with pytest.raises(DataFileError, match="are splits of the data, not parts of one table"):
+        read_dataset(tmp_path)
+
+
+def test_a_pandas_frame_may_hold_bins_periods_and_sparse_columns():
+    columns = {
+        "bin": pd.cut([1, 3], [0, 2, 4]),
+        "month": pd.period_range("2024-01", periods=2, freq="M"),
+        "rare": pd.arrays.SparseArray([0, 1.234]),
+    }
+    rows = read_dataset(pd.DataFrame(columns)).X.to_numpy().tolist()
+    assert rows == [["(0, 2]", "2024-01", 0], ["(2, 4]", "2024-02", 1.234]]
+
+
 def test_a_polars_frame_may_hold_categories_and_nested_fields():
     pl = pytest.importorskip("polars")
     colour = pl.Series(["Red", "blue"], dtype=pl.Categorical)

@@ -20,7 +20,13 @@ def test_a_program_s_missing_value_is_no_class(read_text, marker):
 
 @pytest.mark.parametrize(
     "labels",
-    [["EU", "AS", "NA"], ["a", "None", "None"], ["0", "-1", "-1"], ["a", "unknown", "unknown"]],
+    [
+        ["EU", "AS", "NA"],
+        ["a", "None", "None"],
+        ["0", "-1", "-1"],
+        ["a", "unknown", "unknown"],
+        *(["0", word, word] for word in ("-999", "--", "???", "missing", "(blank)", "#REF!")),
+    ],
 )
 def test_a_doubtful_marker_is_refused_until_an_option_settles_it(read_text, labels):
     with pytest.raises(DataFileError, match="may be a class or mean no label.*--unlabelled"):
@@ -71,3 +77,9 @@ def test_a_second_marker_is_not_overlooked(read_text):
 def test_a_list_of_labels_in_a_cell_is_refused(read_text):
     with pytest.raises(DataFileError, match="is several labels"):
         read_text(table(["\"['a', 'b']\"", "['a']"]))
+
+
+def test_an_invisible_character_makes_no_class(read_text):
+    labels = ["cat\u200b", "\ufeffcat", "cat", "\u200b"]
+    assert list(read_text(table(labels)).y) == ["cat", "cat", "cat", None]
+    assert list(name_classes(labels[:1], ["cat", "cat\u200b"])[0]) == labels[:1]

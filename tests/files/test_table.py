@@ -35,6 +35,9 @@ VARIANTS = {
     "thousands spaces": GERMAN.replace("1200", "1\xa0200"),
     "thousands commas": CLEAN.replace("1200.5", '"1,200.5"').replace("4500", '"4,500"'),
     "currency": CLEAN.replace("1200.5", "$1200.50").replace(",30,", ",30 €,"),
+    "other currencies": GERMAN.replace("1200", "R$ 1.200")
+    .replace(";30", ";₹30")
+    .replace("4500", "CHF 4500"),
     "tabs": CLEAN.replace(",", "\t"),
     "windows lines": CLEAN.replace("\n", "\r\n"),
     "old mac lines": CLEAN.replace("\n", "\r"),
