@@ -130,8 +130,10 @@ class Project(Intake):
         **read_options
             As for :meth:`fit`.
         """
-        if accept is not None and (data is not None or self.audit is None):
-            problem = "it has no audit of these rows, and only the project's own can have one"
+        if accept is not None and data is not None:
+            raise ValueError("An audit can accept only the project's own rows. Name no other data.")
+        if accept is not None and self.audit is None:
+            problem = "it has no audit yet"
             raise DataFileError(self.path, problem, "Use query --check N, and teach the answers.")
         if score and data is None:
             raise ValueError("Scoring takes a file of labelled rows that the project has not seen.")

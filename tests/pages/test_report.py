@@ -95,6 +95,11 @@ def test_a_class_that_only_the_audit_found_leads_the_classes_and_the_advice(stor
     assert "“emu” has 0 of the 60 labels" in words(page, "advice")
 
 
+def test_it_asks_for_no_more_checks_than_there_are_rows(stored):
+    page = report(stored, labels=dict(enumerate(NAMES[KINDS[:330]])))
+    assert words(page, "accuracy").endswith("--check 70")
+
+
 def test_a_label_with_weaker_evidence_against_it_is_listed_apart(stored):
     held_out = stored["facts"]["held_out_proba"].copy()
     held_out[8] = [0.3, 0.7]

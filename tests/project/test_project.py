@@ -183,6 +183,8 @@ def test_checked_rows_are_scored_by_the_model_that_never_saw_them(project, edit)
     with pytest.raises(ValueError, match="no audit.*--check"):
         project.predict(accept=0.8)
     rows = project.query(40, "check.csv", check=True).index
+    with pytest.raises(ValueError, match="only the project's own rows"):
+        project.predict("data.csv", accept=0.8)
     assert project.query(40, check=True).index.equals(rows)
     edit("check.csv", lambda table: table.assign(label=["dog", *TRUTH[rows[1:]]]))
     project.teach("check.csv")
