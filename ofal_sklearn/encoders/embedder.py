@@ -30,6 +30,8 @@ class Embedder(TransformerMixin, BaseEstimator):
     verbose: bool
     # What an embedder that was saved without this setting computes in.
     precision: str = "float32"
+    # Where `fit` found the backbone, so that a relative path holds in any working directory.
+    folder_: str | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -88,18 +90,27 @@ class Embedder(TransformerMixin, BaseEstimator):
                 bar.update(len(keys))
         return features
 
+    def _find_folder(self, name: str | os.PathLike[str]) -> str | None:
+        """The folder that `fit` found; if that has moved, or without `fit`, the one named."""
+        return full_path(self.folder_ or name) or full_path(name)
+
     def _cache_folder(self) -> Path | None:
         if self.cache is True:
             return Path(os.environ.get("OFAL_CACHE") or platformdirs.user_cache_dir("ofal-sklearn"))
         return Path(self.cache).expanduser() if self.cache else None
 
 
-def folder_version(folder: Path) -> str:
+def full_path(name: str | os.PathLike[str]) -> str | None:
+    """The folder of that name, if there is one."""
+    path = Path(name).expanduser()
+    return str(path.resolve()) if path.is_dir() else None
+
+
+def folder_version(folder: str) -> str:
     """A name for the model in `folder` that no other folder has, and that saving again changes."""
-    folder = folder.resolve()
     files = [
         (str(path), path.stat().st_size, path.stat().st_mtime_ns)
-        for path in sorted(folder.rglob("*"))
+        for path in sorted(Path(folder).rglob("*"))
         if path.is_file()
     ]
-    return hashlib.sha256(ascii([str(folder), files]).encode()).hexdigest()
+    return hashlib.sha256(ascii([folder, files]).encode()).hexdigest()

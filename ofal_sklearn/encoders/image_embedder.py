@@ -20,7 +20,7 @@ from ofal_sklearn.data.images import (
     list_images,
     open_image,
 )
-from ofal_sklearn.encoders.embedder import Embedder, folder_version
+from ofal_sklearn.encoders.embedder import Embedder, folder_version, full_path
 from ofal_sklearn.extras import require
 from ofal_sklearn.runtime import seeded
 
@@ -69,6 +69,8 @@ class ImageEmbedder(Embedder):
     value_range_ : (float, float) or None
         The range that arrays are read with. None if `fit` saw no array: `transform` then infers
         it from the arrays it is given.
+    folder_ : str or None
+        The full path of a `backbone` that is a folder.
 
     Examples
     --------
@@ -114,6 +116,8 @@ class ImageEmbedder(Embedder):
         """
         self._check_parameters()
         images = list_images(X)
+        source, _, name = self.backbone.partition(":")
+        self.folder_ = full_path(name) if source == "local-dir" else None
         self.value_range_ = self.value_range or infer_value_range(images)
         return self
 
@@ -164,11 +168,12 @@ class ImageEmbedder(Embedder):
 
     def _locate_backbone(self) -> tuple[str, str]:
         """What to load, and a name that tells it from every other model."""
-        source, _, folder = self.backbone.partition(":")
+        source, _, name = self.backbone.partition(":")
         if source != "local-dir":
             return self.backbone, self.backbone
-        path = Path(folder).expanduser().resolve()
-        return f"local-dir:{path}", folder_version(path)
+        if folder := self._find_folder(name):
+            return f"local-dir:{folder}", folder_version(folder)
+        raise ValueError(f"backbone={self.backbone!r}: {self.folder_ or name} is not a folder.")
 
     def _embed(self, images: Sequence[ImageSource], value_range: ValueRange | None) -> np.ndarray:
         side = int(self.image_size)

@@ -3,9 +3,8 @@
 import functools
 import math
 import os
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from sklearn.utils import gen_batches
 
 from ofal_sklearn.data.checks import check_count
 from ofal_sklearn.encoders.columns import is_free_text
-from ofal_sklearn.encoders.embedder import Embedder, folder_version
+from ofal_sklearn.encoders.embedder import Embedder, folder_version, full_path
 from ofal_sklearn.extras import require
 from ofal_sklearn.runtime import seeded
 
@@ -67,6 +66,8 @@ class TextEmbedder(Embedder):
     ----------
     text_columns_, other_columns_ : list or None
         The columns that are embedded, and those that are passed on. None if `fit` saw no frame.
+    folder_ : str or None
+        The full path of a `backbone` that is a folder.
 
     Examples
     --------
@@ -101,7 +102,7 @@ class TextEmbedder(Embedder):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the text columns, if `X` is a frame.
+        """Find the text columns, if `X` is a frame, and the backbone, if it is a folder.
 
         Parameters
         ----------
@@ -114,6 +115,7 @@ class TextEmbedder(Embedder):
         """
         self._check_parameters()
         rows = _read(X)
+        self.folder_ = full_path(self.backbone)
         self.text_columns_, self.other_columns_ = (
             self._split_columns(rows) if isinstance(rows, pd.DataFrame) else (None, None)
         )
@@ -176,9 +178,9 @@ class TextEmbedder(Embedder):
 
     def _locate_backbone(self) -> tuple[str, str]:
         """What to load, and a name that tells it from every other model."""
-        name = os.path.expanduser(self.backbone)
-        if os.path.isdir(name):
-            return os.path.abspath(name), folder_version(Path(name))
+        if folder := self._find_folder(self.backbone):
+            return folder, folder_version(folder)
+        name = self.folder_ or os.path.expanduser(self.backbone)
         if not isinstance(self.backbone, str) or os.path.isabs(name) or name.startswith("."):
             raise ValueError(f"backbone={name!r} is not a folder. Pass one, or a name on the hub.")
         return name, name
@@ -223,6 +225,8 @@ def _feature_names(n_features: int) -> list[str]:
 def _read(X: Any) -> pd.Series | pd.DataFrame:
     if isinstance(X, str | bytes | os.PathLike):
         raise ValueError("X must hold several texts, but is a single one. Pass [X].")
+    if isinstance(X, Iterator | Mapping):
+        raise ValueError(f"X is a {type(X).__name__}. Pass a list of texts, or a frame.")
     if hasattr(X, "to_pandas"):  # Polars and Arrow
         X = X.to_pandas()
     if not isinstance(X, pd.Series | pd.DataFrame):

@@ -110,8 +110,8 @@ TABLE = [
     Entry("text_column", columns.TextColumn, "words axes width"),
     Entry("text_encoder", text.TextEncoder, "shape column texts points"),
     Entry("ngrams", ngrams.NGrams, "words word_weights ngrams ngram_weights"),
-    Entry("image_embedder", image_embedder.ImageEmbedder, "value_range_"),
-    Entry("text_embedder", text_embedder.TextEmbedder, "text_columns_ other_columns_"),
+    Entry("image_embedder", image_embedder.ImageEmbedder, "value_range_ folder_"),
+    Entry("text_embedder", text_embedder.TextEmbedder, "text_columns_ other_columns_ folder_"),
 
     Entry("blend", blend.Blend, "opinions record sharpness held_out"),
     Entry("graph_opinion", graph.Graph, "*"),

@@ -126,6 +126,9 @@ def test_each_saved_backbone_has_its_own_features(tmp_path, monkeypatch):
         monkeypatch.chdir(tmp_path / parent)
         features.append(model.transform(PIXELS[:1])[0])
     assert np.unique(features, axis=0).shape == (3, 384)
+    model.fit(PIXELS)
+    monkeypatch.chdir(tmp_path / "a")
+    np.testing.assert_array_equal(model.transform(PIXELS[:1])[0], features[-1])
 
 
 def test_bfloat16_features_are_close_and_never_served_as_exact(tmp_path, monkeypatch):

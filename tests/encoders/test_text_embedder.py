@@ -98,6 +98,23 @@ def test_the_cache_follows_text_settings_and_weights(save_model, tmp_path, monke
     assert seen == [5, 1, 5, 5]
 
 
+def test_a_fitted_folder_is_found_from_anywhere_and_never_sought_on_the_hub(
+    tiny, save_model, tmp_path, monkeypatch
+):
+    (tmp_path / "work").mkdir()
+    save_model(tmp_path / "work" / "model")
+    monkeypatch.chdir(tmp_path / "work")
+    model = tiny(backbone="model").fit(TEXTS)
+    expected = model.transform(TEXTS)
+    monkeypatch.chdir(tmp_path)
+    assert_same(model.transform(TEXTS), expected)
+    (tmp_path / "work").rename(tmp_path / "moved")
+    with pytest.raises(ValueError, match="work.model' is not a folder"):
+        model.transform(TEXTS)
+    monkeypatch.chdir(tmp_path / "moved")
+    assert_same(model.transform(TEXTS), expected)
+
+
 def test_it_works_quietly_in_a_pipeline_and_pickles_small(tiny, capsys):
     pipeline = make_pipeline(tiny().set_output(transform="pandas"), KNeighborsClassifier(1))
     capsys.readouterr()
@@ -112,6 +129,8 @@ def test_it_works_quietly_in_a_pipeline_and_pickles_small(tiny, capsys):
     [
         ({}, "one text", r"Pass \[X\]"),
         ({}, [], "no text"),
+        ({}, {"text": TEXTS}, "is a dict"),
+        ({}, (text for text in TEXTS), "is a generator"),
         ({}, [1.5, 2.5], "float values"),
         ({}, [b"bytes"], "bytes values"),
         ({}, np.zeros((4, 3)), "no column of text"),
