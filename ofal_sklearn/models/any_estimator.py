@@ -1,13 +1,11 @@
 """Draws, and what else the method needs, from any classifier: ours, skorch's or scikit-learn's."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
-from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
@@ -18,6 +16,7 @@ from skorch import NeuralNet, NeuralNetBinaryClassifier
 
 from ofal_sklearn.data.rows import Rows, map_chunks, take
 from ofal_sklearn.models.classifier import MCDropoutClassifier
+from ofal_sklearn.models.copying import clone, deep_copy
 from ofal_sklearn.models.draws import DropoutDraws
 from ofal_sklearn.models.masks import survey
 from ofal_sklearn.models.readout import Readout, Sampler
@@ -144,7 +143,7 @@ def _net_draws(net: NeuralNet, example: Rows, n_passes: int | None) -> Draws | N
     def as_tensor(rows: Rows) -> torch.Tensor:
         return torch.tensor(np.asarray(rows), device=net.device)
 
-    module, row = copy.deepcopy(net.module_).eval(), as_tensor(example)[0]
+    module, row = deep_copy(net.module_).eval(), as_tensor(example)[0]
     has_class_outputs = not isinstance(net, NeuralNetBinaryClassifier)
     if not (has_class_outputs and row.is_floating_point() and survey(module, row).sites):
         return None

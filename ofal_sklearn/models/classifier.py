@@ -17,6 +17,7 @@ from ofal_sklearn.data.rows import Rows, count, join, map_chunks, sample_rows, t
 from ofal_sklearn.data.transaction import all_or_nothing
 from ofal_sklearn.encoders.base import Encoder
 from ofal_sklearn.encoders.choose import fit_encoder
+from ofal_sklearn.models.copying import deep_copy
 from ofal_sklearn.models.draws import DropoutDraws, rows_at_once
 from ofal_sklearn.models.masks import survey
 from ofal_sklearn.models.networks import add_outputs, build_network, for_inference, is_built_in
@@ -238,7 +239,7 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
     def fork(self) -> "MCDropoutClassifier":
         """A copy that can train on while this one stays as it is."""
         forked = copy.copy(self)
-        module = copy.deepcopy(self.net_.module_)
+        module = deep_copy(self.net_.module_)
         forked.net_ = StepNet.around(module, self.net_.criterion_, self.net_.device)
         return forked
 

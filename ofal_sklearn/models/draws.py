@@ -3,7 +3,6 @@
 A pass has one mask for all rows, so a row's draws do not depend on which rows share its batch.
 """
 
-import copy
 from collections.abc import Sequence
 from typing import Literal
 
@@ -11,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ofal_sklearn.models.copying import deep_copy
 from ofal_sklearn.models.masks import Mask, Masking, survey
 
 PASSES_AT_ONCE = 32
@@ -34,7 +34,7 @@ def differentiable(module: nn.Module) -> nn.Module:
     """
     if not any(isinstance(layer, nn.RNNBase) for layer in module.modules()):
         return module
-    module = copy.deepcopy(module)
+    module = deep_copy(module)
     for layer in module.modules():
         if isinstance(layer, nn.RNNBase):
             layer.train().dropout = 0.0

@@ -1,6 +1,5 @@
 """The built-in classifier networks. All are plain ``Sequential``, for the fastest draws."""
 
-import copy
 import math
 from typing import Any, cast
 
@@ -9,6 +8,7 @@ from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from ofal_sklearn.data.checks import check_choice
+from ofal_sklearn.models.copying import deep_copy
 
 
 def compact_cnn(shape: tuple[int, ...], n_classes: int) -> nn.Sequential:
@@ -87,7 +87,7 @@ def is_built_in(module: Any) -> bool:
 def build_network(module: Any, shape: tuple[int, ...], n_classes: int) -> nn.Module:
     """A new network for rows of ``shape``. The user's own module is copied, never trained."""
     if isinstance(module, nn.Module):
-        return copy.deepcopy(module).float()
+        return deep_copy(module).float()
     if callable(module):
         return module().float()
     name = module

@@ -1,6 +1,5 @@
 """A user's trained network among our encoded rows: it sees them as the user passed them."""
 
-import copy
 import math
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +13,7 @@ from ofal_sklearn.encoders.base import Encoder
 from ofal_sklearn.encoders.choose import SAMPLE_ROWS
 from ofal_sklearn.encoders.linear_table import LinearTableEncoder
 from ofal_sklearn.encoders.pixels import PixelEncoder
+from ofal_sklearn.models.copying import deep_copy
 
 LinearEncoder = PixelEncoder | LinearTableEncoder
 
@@ -76,7 +76,11 @@ class Units(nn.Module):
             return self(encoded) if is_as_given and self._reshape_for(layer) else None
 
         layers = [layer for layer in module.modules() if list(layer.parameters(recurse=False))]
-        hooks = [layer.register_forward_pre_hook(adapt) for layer in layers]
+        hooks = [
+            layer.register_forward_pre_hook(adapt)
+            for layer in layers
+            if not isinstance(layer, torch.jit.ScriptModule)  # it takes no hooks
+        ]
         try:
             with torch.enable_grad():
                 return method(self(encoded))
@@ -104,7 +108,7 @@ class Units(nn.Module):
 
 def working_copy(module: nn.Module) -> nn.Module:
     """A float32 copy on the CPU, in evaluation mode, that can be trained."""
-    copied = copy.deepcopy(module).to("cpu", torch.float32).eval()
+    copied = deep_copy(module).to("cpu", torch.float32).eval()
     copied.zero_grad()
     is_wholly_frozen = not any(weights.requires_grad for weights in copied.parameters())
     return copied.requires_grad_() if is_wholly_frozen else copied

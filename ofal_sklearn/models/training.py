@@ -1,7 +1,6 @@
 """The one training loop: a skorch net fed by ready-made batches, on a learning-rate schedule."""
 
 import contextlib
-import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ from torch import Tensor, nn
 from torch.utils.data import IterableDataset
 from tqdm.auto import tqdm
 
+from ofal_sklearn.models.copying import deep_copy
 from ofal_sklearn.models.fast_step import LightAdamW, QuickDropout
 from ofal_sklearn.runtime import in_float32, is_usable, keep_on, seeded
 
@@ -127,8 +127,7 @@ class StepNet(NeuralNet):
     def __reduce__(self) -> tuple[Any, ...]:
         # skorch pickles the module by itself, which defeats deepcopy and cloudpickle for a class
         # defined in a notebook. A copy on the CPU also loads on any machine.
-        on_cpu = self.module_ if self.device == "cpu" else copy.deepcopy(self.module_).cpu()
-        return self.revived, (on_cpu, self.criterion_, self.device)
+        return self.revived, (deep_copy(self.module_).cpu(), self.criterion_, self.device)
 
     @classmethod
     def revived(cls, module: nn.Module, criterion: nn.Module, device: str) -> "StepNet":

@@ -1,13 +1,12 @@
 """From the parameters of OFALClassifier or OFALActiveLearner to the rounds that they run."""
 
-import copy
 from typing import Any
 
-from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from ofal_sklearn.models.any_estimator import check_classifier, is_fitted, seeded_clone, unfrozen
 from ofal_sklearn.models.classifier import MCDropoutClassifier
+from ofal_sklearn.models.copying import clone, deep_copy
 from ofal_sklearn.models.pretrained import as_estimator
 from ofal_sklearn.oracle_free.augmenter import OFALAugmenter
 
@@ -19,7 +18,7 @@ def own_estimator(template: Any, seed: int, **overrides: Any) -> Any:
     """
     template = as_estimator(template)
     if isinstance(template, FrozenEstimator):
-        estimator = copy.deepcopy(unfrozen(template))
+        estimator = deep_copy(unfrozen(template))
     else:
         estimator = seeded_clone(MCDropoutClassifier() if template is None else template, seed)
     check_classifier(estimator)

@@ -1,6 +1,5 @@
 """The walk on the user's rows: a classifier and a VAE joined into the terrain that it crosses."""
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +13,7 @@ from ofal_sklearn.encoders.base import Encoder
 from ofal_sklearn.encoders.text import TextEncoder, like
 from ofal_sklearn.models.any_estimator import draws_of, unfrozen
 from ofal_sklearn.models.classifier import MCDropoutClassifier
+from ofal_sklearn.models.copying import deep_copy
 from ofal_sklearn.models.draws import differentiable, rows_at_once
 from ofal_sklearn.models.vae import VAE
 from ofal_sklearn.oracle_free.walk import N_PROBES, WalkSettings, uncertainty_of, walk
@@ -145,7 +145,7 @@ class Walker:
 def _on_device(module: nn.Module, device: torch.device) -> nn.Module:
     """``module``, or a copy of it, ready to be differentiated on ``device``."""
     is_there = all(weights.device == device for weights in module.parameters())
-    return differentiable(module if is_there else copy.deepcopy(module).to(device))
+    return differentiable(module if is_there else deep_copy(module).to(device))
 
 
 class _Terrain:

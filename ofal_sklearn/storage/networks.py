@@ -1,6 +1,5 @@
 """How tensors, the user's own modules and skorch nets are stored, whatever their device."""
 
-import copy
 import inspect
 from collections.abc import Hashable
 from typing import Any
@@ -10,6 +9,7 @@ from skorch import NeuralNet
 from skorch.history import History
 from torch import Tensor, nn
 
+from ofal_sklearn.models.copying import deep_copy
 from ofal_sklearn.models.training import StepNet
 from ofal_sklearn.runtime import is_usable, seeded
 from ofal_sklearn.storage.archive import SuppliedCodeError
@@ -53,7 +53,7 @@ def _tensor(values: Any, dtype: str, device: str, is_channels_last: bool, learns
 
 def _users_module(supplied: Any, weights: dict[str, Any], training: bool) -> nn.Module:
     with seeded(0):  # new layers draw their weights from the caller's generator
-        module = copy.deepcopy(supplied) if isinstance(supplied, nn.Module) else supplied()
+        module = deep_copy(supplied) if isinstance(supplied, nn.Module) else supplied()
     floats = [one for one in weights.values() if torch.is_tensor(one) and one.is_floating_point()]
     if floats:
         module.to(floats[0].device, floats[0].dtype)
@@ -84,7 +84,7 @@ def _users_net(cls: Any, settings: dict[str, Any], trained: dict[str, Any]) -> N
     cls = type(cls) if isinstance(cls, NeuralNet) else cls
     if not issubclass(cls, NeuralNet):
         raise ValueError(f"it names {name_of(cls)} as a skorch net")
-    module = copy.deepcopy(settings["module"])  # it may be the caller's, and skorch trains in place
+    module = deep_copy(settings["module"])  # it may be the caller's, and skorch trains in place
     net = cls(**settings | {"module": module, "device": _here(settings["device"])})
     if trained:
         with seeded(0):

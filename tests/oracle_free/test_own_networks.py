@@ -6,7 +6,14 @@ import pytest
 import torch
 from torch import nn
 
-from ofal_sklearn import OFALActiveLearner, OFALAugmenter, OFALClassifier, load, save
+from ofal_sklearn import (
+    MCDropoutClassifier,
+    OFALActiveLearner,
+    OFALAugmenter,
+    OFALClassifier,
+    load,
+    save,
+)
 from ofal_sklearn.runtime import seeded
 
 
@@ -154,6 +161,47 @@ def test_own_vae_and_module_together_and_through_a_file(scaled, dense, tmp_path)
     save(augmenter, tmp_path / "own.ofal")
     again = load(tmp_path / "own.ofal", vae=FlatVAE(), estimator=Dense())
     pd.testing.assert_frame_equal(again.transform(X).X, new.X)
+
+
+class KeepsFeatures(Dense):
+    def forward(self, x):
+        self.features = self.drop(self.first(x).relu())
+        return self.last(self.features)
+
+
+class KeepsDivergence(FlatVAE):
+    def encode(self, x):
+        mean, log_variance = super().encode(x)
+        self.kl = (mean.square() + log_variance.exp() - log_variance - 1).sum()
+        return mean, log_variance
+
+
+@pytest.mark.parametrize("given_as", ["estimator", "module"])
+def test_modules_may_keep_tensors_from_their_last_pass(scaled, hide, quick, given_as, tmp_path):
+    X, y = scaled
+    module, vae = trained(KeepsFeatures, X, y), KeepsDivergence()
+    vae.encode(torch.ones(2, 64))
+    estimator = module if given_as == "estimator" else MCDropoutClassifier(module)
+    model = OFALClassifier(estimator, **quick | {"augmenter": few_walks(vae=vae)})
+    expected = model.fit(X, hide(y, 100)).predict_proba(X)
+    assert np.mean(expected.argmax(1) == y) > 0.7
+    assert model.sample_proba(X[:3]).std(0).any()
+    save(model, tmp_path / "model.ofal")
+    loaded = load(tmp_path / "model.ofal", vae=vae, **{given_as: module})
+    np.testing.assert_array_equal(loaded.predict_proba(X), expected)
+    assert module.features.grad_fn
+    assert vae.kl.grad_fn
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_a_scripted_module_is_walked_and_its_copy_trained(scaled, dense):
+    scripted = torch.jit.script(copy.deepcopy(dense))
+    network = MCDropoutClassifier(scripted, pretrained=True, n_steps=2).fit(*scaled)
+    assert not torch.equal(network.net_.module_.module.last.bias, scripted.last.bias)
+    assert scripted.last.bias.grad is None
+    new = few_walks(estimator=scripted).fit_transform(scaled[0])
+    assert new.is_generated.sum() > 10
+    assert np.mean(new.y == scaled[1][new.seed_index]) > 0.9
 
 
 def test_the_classifier_goes_on_from_a_trained_module(digits, scaled, dense, hide, quick):
