@@ -64,11 +64,14 @@ class Adviser:
             return found
         batches = [Batch(**one) for one in results.facts["batches"]] if results else []
         diagnostics = Diagnostics.of(learner, batches=batches)
+        # To correct only the checks that the model disagrees with would flatter it in the audit.
+        checks = [row for row, origin in self._project.origins.items() if origin == "check"]
+        suspects = diagnostics.suspects
         return found | {
             "estimate": _finite(diagnostics.accuracy),
             "baseline": _finite(diagnostics.baseline),
             "advice": diagnostics.advice._asdict(),
-            "suspects": diagnostics.suspects.to_dict("records"),
+            "suspects": suspects[~suspects["row"].isin(checks)].to_dict("records"),
         }
 
     def audit(self) -> dict[str, Any] | None:

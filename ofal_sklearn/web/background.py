@@ -93,7 +93,7 @@ class Background:
         is_still = now - self._answered_at > TRAIN_AFTER_SECONDS
         if entry - self._trained_entry < (1 if is_still else TRAIN_AFTER_ENTRIES):
             return
-        if self._project.is_due:
+        if self.diagnosis["hasModel"] and self._project.is_due:
             self._trained_entry, self.is_training = entry, True
             try:
                 self._trainer("train")

@@ -48,7 +48,7 @@ def serve(
 
         address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/{token}/"
         announce(f"Label at {address}")
-        announce(f"Each answer is saved in {project.path.name} as you give it. Ctrl-C stops.")
+        announce("Each answer is saved as you give it. Ctrl-C stops.")
         if open_browser:  # a browser in the terminal would not return
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         config = uvicorn.Config(

@@ -76,6 +76,7 @@ class Session:
         """One given row. An audit's comes without the model's guess, which would sway the check."""
         tab.shown, item = [self._row(row)], self._item(row)
         if view == "label":
+            tab.asked = [row]
             item["guesses"] = self.background.guesses.get(row, [])
         elif view == "review":
             item["suspect"] = self._suspects().get(row)
@@ -149,7 +150,7 @@ class Session:
     def _candidates(self, tab: Tab) -> Iterator[int]:
         """Random rows stand in when answers outrun the queue. Skipped rows come back last."""
         later = {*tab.skipped, *self._to_check()}
-        rows = chain(tab.struck, self.background.queue.rows, map(int, self._shuffled))
+        rows = chain(tab.struck, tab.asked, self.background.queue.rows, map(int, self._shuffled))
         yield from (row for row in rows if row not in later)
         skipped, tab.skipped = tab.skipped, set()
         yield from sorted(skipped, key=tab.shown.__contains__)

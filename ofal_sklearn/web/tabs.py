@@ -12,10 +12,14 @@ LEASE_SECONDS = 180.0
 
 @dataclass
 class Tab:
-    """``struck`` are rows that were left out of a grid, which are asked about next."""
+    """``struck`` are rows that were left out of a grid, which are asked about next.
+
+    ``asked`` is the row of the Label view, which is still there after a visit to another view.
+    """
 
     seen: float = 0.0
     shown: list[int] = field(default_factory=list)
+    asked: list[int] = field(default_factory=list)
     struck: list[int] = field(default_factory=list)
     skipped: set[int] = field(default_factory=set)
 
@@ -58,4 +62,5 @@ class Tabs:
     def passed_over(self) -> set[int]:
         """The rows that the queue should do without: those on a screen, and those skipped."""
         with self._lock:
-            return {row for tab in self._tabs.values() for row in (*tab.shown, *tab.skipped)}
+            tabs = self._tabs.values()
+            return {row for tab in tabs for row in (*tab.shown, *tab.asked, *tab.skipped)}

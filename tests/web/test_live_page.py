@@ -90,8 +90,9 @@ def test_from_a_file_with_no_label_to_its_predictions(start, tabs, fruit):
     assert fruit.labels[found] == "pear"
 
     press(page, "[", "Space")
-    tiles = page.locator(".tile").evaluate_all("all => all.map((tile) => +tile.dataset.row)")
+    page.set_viewport_size({"width": 1366, "height": 500})
     expect(page.locator(".tile").last).to_be_in_viewport(ratio=1)
+    tiles = page.locator(".tile").evaluate_all("all => all.map((tile) => +tile.dataset.row)")
     page.wait_for_timeout(400)
     page.get_by_role("button", name=f"Confirm {len(tiles) - 1}").click()
     press(page, "[")

@@ -144,6 +144,14 @@ def test_the_row_on_screen_leaves_the_queue_and_teaches_the_model_nothing(taught
     assert shown in rows_of(taught("grid", label=CLASSES[shown % 3]))
 
 
+def test_the_row_is_still_there_after_another_view(taught):
+    row = taught.next()
+    taught.background.advise()
+    taught("similar", row=row)
+    taught.background.advise()
+    assert taught.next("two") != row == taught.next()
+
+
 def test_tabs_never_hold_the_same_row(taught, monkeypatch):
     first, second = taught.next("one"), taught.next("two")
     grid = rows_of(taught("grid", "three", label=CLASSES[first % 3]))
@@ -217,6 +225,12 @@ def test_a_wrong_label_is_listed_until_it_is_kept_or_changed(taught):
     assert taught("answer", rows=[30], label="melon", then="review")["item"] is None
 
 
+def test_a_check_is_not_put_up_for_review(taught):
+    taught("answer", rows=[30], label="melon", origin="check")
+    taught.background.advise()
+    assert taught.next(view="review") is None
+
+
 def test_renaming_and_merging_move_no_key(taught, fruit):
     taught("state")
     taught("rename_class", old="pear", new="apple")
@@ -263,10 +277,17 @@ def test_training_waits_for_ten_entries_or_a_pause(taught, fruit, monkeypatch):
     assert not fruit.is_due
 
 
+def test_nothing_is_trained_before_there_are_two_classes(server, fruit):
+    server.background.advise()
+    server.background.train()
+    assert fruit.results is None
+
+
 def test_a_failed_training_is_reported_and_answers_go_on(fruit):
     def fail(method):
         raise MemoryError("out of memory")
 
+    fruit.answer({1: "pear", 2: "melon"})
     session = Session(fruit, Server(fruit).session._adviser, fail)
     session.background.start()
     while not session.background.problems:
@@ -274,7 +295,7 @@ def test_a_failed_training_is_reported_and_answers_go_on(fruit):
     session.background.stop()
     reply = session.call("answer", "one", {"rows": [0], "label": "fig", "then": "label"})
     assert reply["summary"]["problem"].endswith("answers are stored: out of memory")
-    assert (fruit.labels, reply["item"]["label"]) == ({0: "fig"}, None)
+    assert (fruit.labels[0], reply["item"]["label"]) == ("fig", None)
 
 
 def test_other_commands_are_seen_and_edited_data_stops_the_answers(server, fruit, tmp_path):

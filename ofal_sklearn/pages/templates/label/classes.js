@@ -40,6 +40,7 @@ const classList = {
   classOfKey: new Map(),
   counts: null,
   chosen: null,
+  canAdd: true,
   options: [],
   buttons: new Map(),
   cursor: 0,
@@ -57,9 +58,9 @@ const classList = {
     this.draw();
   },
 
-  choose(name) {
-    if (name === this.chosen) return;
-    this.chosen = name;
+  offer(chosen, canAdd) {
+    if (chosen === this.chosen && canAdd === this.canAdd) return;
+    Object.assign(this, { chosen, canAdd });
     this.draw();
   },
 
@@ -82,7 +83,7 @@ const classList = {
     const typed = tidy(this.input.value);
     const found = typed ? findClasses(this.names, typed) : this.names;
     const isTaken = (name) => name.toLowerCase() === typed.toLowerCase();
-    this.newName = typed && ![...this.names, task.cannotTell].some(isTaken) ? typed : null;
+    this.newName = this.canAdd && typed && ![...this.names, task.cannotTell].some(isTaken) ? typed : null;
     this.options = this.newName ? [...found, this.newName] : found;
     const keyOfClass = new Map([...this.classOfKey].map(([key, name]) => [name, key]));
     this.buttons = new Map(found.map((name) => [name, this.drawClass(name, typed ? null : keyOfClass.get(name))]));
@@ -96,7 +97,8 @@ const classList = {
     const longest = Math.max(0, ...found.map((name) => name.length));
     list.className = typed || found.length <= 8 ? "" : "many";
     list.style.setProperty("--longest", longest);
-    fill(list, buttons, this.options.length === 0 && el("p.muted", "No class yet. Type the name of this row's class."));
+    const hint = typed ? "No such class." : `No class yet.${this.canAdd ? " Type the name of this row's class." : ""}`;
+    fill(list, buttons, this.options.length === 0 && el("p.muted", hint));
     list.querySelector(".cursor")?.scrollIntoView({ block: "nearest" });
   },
 

@@ -9,9 +9,9 @@ const pageKeys = {};
 
 /**
  * Replace the card. An action is {key, name, run, disabled, primary}; `keys` have no button.
- * `pick` is called with the class that the user chooses.
+ * `pick` is called with the class that the user chooses, which with `canAdd` may be a new one.
  */
-function show({ heading = [], stage, advice = [], actions = [], keys = {}, question, chosen = null, pick }) {
+function show({ heading = [], stage, advice = [], actions = [], keys = {}, question, chosen = null, pick, canAdd = Boolean(pick) }) {
   const shown = actions.filter(Boolean);
   fill(byId("heading"), heading);
   if (byId("stage").firstChild !== stage) {
@@ -24,7 +24,7 @@ function show({ heading = [], stage, advice = [], actions = [], keys = {}, quest
   byId("question").textContent = question ?? (pick ? "Which class is it?" : "Classes");
   byId("classes").toggleAttribute("data-idle", !pick);
   classList.onPick = pick ?? (() => {});
-  classList.choose(chosen);
+  classList.offer(chosen, canAdd);
 }
 
 function drawAction({ key, name, run, disabled = false, primary = false }) {

@@ -4,6 +4,7 @@ let confirming = null;
 
 /** Enter confirms every tile, so there are only as many as can be seen without scrolling. */
 function countVisible(grid) {
+  byId("stage").scrollTop = 0;
   const bottom = byId("stage").getBoundingClientRect().top + byId("stage").clientHeight;
   return Math.max(1, grid.tiles.filter((tile) => tile.getBoundingClientRect().bottom <= bottom).length);
 }
@@ -13,7 +14,7 @@ views.confirm = async ({ label = confirming }) => {
   if (!summary.hasModel) return showNoModel();
   label = confirming = classList.names.includes(label) ? label : classList.names[0];
   const { items } = await call("grid", { label });
-  const choice = { question: "Class to confirm", chosen: label, pick: (name) => goToView("confirm", { label: name }) };
+  const choice = { question: "Class to confirm", chosen: label, canAdd: false, pick: (name) => goToView("confirm", { label: name }) };
   if (items.length === 0) {
     const text = "Choose another class, or search for more examples of this one.";
     return show({ stage: notice(`The model puts no more rows in ${label}`, text), actions: [undoAction()], ...choice });
@@ -44,10 +45,19 @@ views.confirm = async ({ label = confirming }) => {
     });
   }
 
-  draw();
-  // Spread over the whole range of confidence, as the server drew them.
-  for (let n = countVisible(grid); n < grid.items.length; n = countVisible(grid)) {
-    grid = new Grid(Array.from({ length: n }, (_, at) => items[Math.floor((at * items.length) / n)]), "struck", draw);
-    draw();
+  /** Those that stay are spread over the whole range of confidence, as the server drew them. */
+  function fit() {
+    if (!grid.element.isConnected) return;
+    for (let n = countVisible(grid); n < grid.items.length; n = countVisible(grid)) {
+      const { items: all, marked } = grid;
+      grid = new Grid(Array.from({ length: n }, (_, at) => all[Math.floor((at * all.length) / n)]), "struck", draw);
+      grid.marked = marked;
+      grid.drawMarks();
+      draw();
+    }
   }
+
+  draw();
+  fit();
+  window.onresize = fit;
 };

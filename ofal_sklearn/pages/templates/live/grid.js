@@ -20,9 +20,14 @@ function drawTile(item, words) {
   const isFound = ([, value]) => holdsAny(value, words);
   const parts = [...item.cells.filter(isFound), ...item.texts.toSorted((a, b) => isFound(b) - isFound(a))];
   const text = parts.map(([, one]) => one).join(" · ");
+  const peek = onClick(el("span.peek", "Enlarge"), (event) => {
+    event.stopPropagation();
+    enlarge(item);
+  });
   return [
     item.picture ? pictureOf(item.tile, item.id) : Object.assign(el("p", highlight(text, words)), { dir: "auto" }),
     el("div.caption", el("span", rowName(item)), verdict(item)),
+    Object.assign(peek, { ariaHidden: true }),
   ];
 }
 

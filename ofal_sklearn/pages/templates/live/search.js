@@ -58,15 +58,19 @@ views.search = async ({ like = lastLike, text = searchBox.value.trim(), isTyping
     const help = task.hasPictures
       ? el("p", "From any picture, ", el("kbd", "="), " finds more like it.")
       : el("p", el("code", "refund late"), " ", el("code", '"lost card"'), " ", el("code", "town=Oslo"), " ", el("code", "age>60"));
-    show({ heading: [searchBox], stage: notice("Find a first example", "A rare class may never come up by itself. Look for one, and label it here.", help) });
+    const stage = notice("Find a first example", "A rare class may never come up by itself. Look for one, and label it here.", help);
+    show({ heading: [searchBox], stage, actions: [undoAction()] });
   }
   lastLike = like;
   if (isTyping || !(like || text)) searchBox.focus();
 };
 
 searchBox.addEventListener("keydown", (event) => {
-  if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
+  // The empty box takes the focus by itself, and must not trap someone who steps through the views.
+  const isStep = !searchBox.value && ["[", "]"].includes(event.key);
+  if (event.isComposing || !(isStep || ["Enter", "Escape"].includes(event.key))) return;
   event.preventDefault();
   searchBox.blur();
+  if (isStep) pageKeys[event.key]();
   if (event.key === "Enter") goToView("search", { like: null });
 });

@@ -32,7 +32,7 @@ views.label = singleView("label", (item, { answer, skip, similar, onceSeen }) =>
   showRow(item, {
     answer,
     chosen: item.label,
-    advice: [el("span.muted", chips.length > 0 ? "Model's guess" : summary.hasModel ? "No guess for this row" : ""), ...chips],
+    advice: chips.length > 0 ? [el("span.muted", "Model's guess"), ...chips] : summary.hasModel && el("span.muted", "No guess for this row"),
     keys: guesses.length > 0 ? { Enter: onceSeen(() => answer(guesses[0][0], "suggestion")) } : {},
     actions: [undoAction(), skip, similar],
   });
