@@ -18,6 +18,7 @@ from ofal_sklearn.files.spelling import fold
 # Up to this share, words among numbers are slips to be corrected. More of them make the column a
 # category, and sooner among a few levels (2, 3, "5 or more") than among measurements.
 _SLIPS_AMONG_LEVELS, _SLIPS_AMONG_MEASUREMENTS, _MAX_LEVELS = 0.01, 0.1, 20
+_SAMPLED_ROWS = 50_000
 _TEXT_NAME = re.compile(r"(?i)(.*[ _.-])?(text|message|title|query|comment|description|review)s?")
 _PERSON_NAME = re.compile(r"(?i)(full|first|last|user)?[ _]?name|who|person|customer|author")
 # Chinese, Japanese and Thai have no spaces, so a few of their characters count as a word.
@@ -37,7 +38,7 @@ class Columns:
         self.reading, self.grid, self.names = reading, grid, grid.names
         self.kinds = grid.kinds[grid.at]
         self.counts = np.stack([(self.kinds == k).sum(0) for k in range(cell.WORD + 1)], 1).tolist()
-        self.distinct = cache(self._distinct)
+        self.distinct, self._sample = cache(self._distinct), cache(self._take_sample)
         self._exact = {name: column for column, name in enumerate(grid.names)}
         self._folded = {fold(name): self._exact[name] for name in reversed(grid.names)}
 
@@ -86,7 +87,7 @@ class Columns:
         return len(self.kinds) >= 30 and len(self.distinct(column)[0]) >= 0.9 * len(self.kinds)
 
     def words_per_cell(self, column: int) -> float:
-        cells = self.distinct(column)[0]
+        cells = self._sample(column)[0]
         sample = [text[:200] for text in cells[:: 1 + len(cells) // 200].tolist() if text]
         return sum(len(_WORD.findall(text)) for text in sample) / max(1, len(sample))
 
@@ -95,6 +96,11 @@ class Columns:
         encoded = self.grid.text.take(self.grid.at[:, column]).dictionary_encode()
         return encoded.dictionary, np.asarray(encoded.indices)
 
+    def _take_sample(self, column: int) -> tuple[pa.Array, int]:
+        """The different cells in rows from all over, and how many of those rows are filled."""
+        at = self.grid.at[:: 1 + len(self.kinds) // _SAMPLED_ROWS, column]
+        return self.grid.text.take(at).unique(), np.count_nonzero(at)
+
     def _are_slips(self, column: int, n_words: int, n_values: int) -> bool:
         if n_words <= max(1, _SLIPS_AMONG_LEVELS * n_values):
             return True
@@ -102,14 +108,14 @@ class Columns:
         return is_measured and n_words <= _SLIPS_AMONG_MEASUREMENTS * n_values
 
     def _is_free_text(self, column: int, is_text: bool, is_feature: bool) -> bool:
-        name, cells = self.names[column], self.distinct(column)[0]
+        name, (cells, n_filled) = self.names[column], self._sample(column)
         sample = filter(None, cells[:100].tolist())
         units = {match and match[1] for match in map(_UNIT.fullmatch, sample)}
         if len(cells) > 20 and len(units) == 1 and None not in units and not is_text:
             remedy = "Move the unit to the column's name, or name the column with --text."
             raise self.error(int(self.kinds[:, column].argmax()), column, "has a unit", remedy)
         n_words = self.words_per_cell(column)
-        is_varied = 2 * len(cells) > len(self.kinds) - self.counts[column][cell.EMPTY]
+        is_varied = 2 * len(cells) > n_filled
         if n_words >= 3:
             return is_varied or len(cells) > (64 if n_words < 6 else 10)
         is_named = is_text or is_feature or bool(_TEXT_NAME.fullmatch(name))

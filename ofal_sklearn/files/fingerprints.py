@@ -11,23 +11,17 @@ from ofal_sklearn.files.spelling import fold
 
 #: Bytes in a fingerprint. Projects store fingerprints, so nothing here may change its result.
 FINGERPRINT_BYTES = 8
-_VALUES_PER_CHUNK = 2**17
+_VALUES_PER_CHUNK, _TEXTS_PER_CHUNK = 2**14, 256
 
 
 def fingerprint_table(X: pd.DataFrame) -> list[str]:
     """Hash each row of a table, whatever the order and letter case of its column names."""
     X = X[sorted(X.columns, key=fold)]
-    numbers, texts = X.select_dtypes("number"), X.select_dtypes(exclude="number")
-    n_rows, fingerprints = max(1, _VALUES_PER_CHUNK // X.shape[1]), []
-    for start in range(0, len(X), n_rows):
-        rows = _number_bytes(numbers.iloc[start : start + n_rows].to_numpy(np.float64))
-        columns = map(_as_json, texts.iloc[start : start + n_rows].to_numpy(object).T)
-        # The numbers, and then the other cells as a JSON list.
-        fingerprints += [
-            _digest(b"%b[%b]" % (row[0], b", ".join(row[1:])))
-            for row in zip(rows, *columns, strict=True)
-        ]
-    return fingerprints
+    numbers = _number_bytes(X.select_dtypes("number").to_numpy(np.float64))
+    texts = map(_as_json, X.select_dtypes(exclude="number").to_numpy(object).T)
+    rows = zip(numbers, *texts, strict=True)
+    # The numbers, and then the other cells as a JSON list.
+    return [_digest(b"%b[%b]" % (row[0], b", ".join(row[1:]))) for row in rows]
 
 
 def fingerprint_array(X: np.ndarray) -> list[str]:
@@ -35,13 +29,15 @@ def fingerprint_array(X: np.ndarray) -> list[str]:
     return [_digest(row) for row in _number_bytes(X)]
 
 
-def _as_json(cells: np.ndarray) -> list[bytes]:
+def _as_json(cells: np.ndarray) -> Iterator[bytes]:
     # One call for many cells is several times quicker. JSON escapes their own line breaks.
-    return json.dumps(cells.tolist(), separators=("\n", ":"))[1:-1].encode().split(b"\n")
+    for start in range(0, len(cells), _TEXTS_PER_CHUNK):
+        lines = json.dumps(cells[start : start + _TEXTS_PER_CHUNK].tolist(), separators=("\n", ":"))
+        yield from lines[1:-1].encode().split(b"\n")
 
 
 def _number_bytes(X: np.ndarray) -> Iterator[bytes]:
-    n_rows = max(1, _VALUES_PER_CHUNK // max(1, X[0].size))
+    n_rows = max(1, _VALUES_PER_CHUNK // max(1, X[:1].size))
     for start in range(0, len(X), n_rows):
         values = X[start : start + n_rows].astype(np.float64)
         # A spreadsheet keeps 15 digits, so only whole numbers shorter than that count in full.

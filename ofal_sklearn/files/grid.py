@@ -75,9 +75,12 @@ def parse_pieces(reading: Reading, pieces: Iterable[Piece]) -> Grid:
         text = pc.utf8_trim_whitespace(text)
         if pc.any(pc.match_substring(text, "'")).as_py():
             text = pc.replace_substring_regex(text, *unescape)
-        values = np.full(len(text), np.nan) if stored is None else stored.copy()
-        kinds, is_text = np.full(len(text), NUMBER, np.int8), np.isnan(values)
-        kinds[is_text], values[is_text] = parse_cells(text.filter(is_text))
+        if stored is None:
+            kinds, values = parse_cells(text)
+        else:
+            kinds, values = np.full(len(text), NUMBER, np.int8), stored.copy()
+            is_text = np.isnan(stored)
+            kinds[is_text], values[is_text] = parse_cells(text.filter(is_text))
         parts.append((text, kinds, values))
     texts, kinds, values = zip(*parts, strict=True)
     kinds, values = np.concatenate(kinds), np.concatenate(values)
@@ -91,7 +94,7 @@ def grid_of_rows(reading: Reading, rows: Iterable[Any], split: Callable[[list], 
 
     def pieces() -> Iterable[Piece]:
         n_cells = widest = 0
-        while batch := list(islice(rows, 1 + 100_000 // max(widest, 1) if widths else 64)):
+        while batch := list(islice(rows, 1 + 50_000 // max(widest, 1) if widths else 64)):
             lengths, piece = split(batch)
             widths.extend(lengths)
             n_cells, widest = n_cells + sum(lengths), max(widest, *lengths)

@@ -28,7 +28,8 @@ def test_a_row_is_hashed_as_its_numbers_and_a_json_list(rows):
 def test_chunks_do_not_change_the_hashes(monkeypatch):
     X = pd.DataFrame({"text": list("abcde"), "n": np.arange(5.0)})
     whole = fingerprints.fingerprint_table(X)
-    monkeypatch.setattr(fingerprints, "_VALUES_PER_CHUNK", 4)
+    monkeypatch.setattr(fingerprints, "_VALUES_PER_CHUNK", 3)
+    monkeypatch.setattr(fingerprints, "_TEXTS_PER_CHUNK", 2)
     assert fingerprints.fingerprint_table(X) == whole
 
 
