@@ -99,7 +99,7 @@ class Columns:
     def _take_sample(self, column: int) -> tuple[pa.Array, int]:
         """The different cells in rows from all over, and how many of those rows are filled."""
         at = self.grid.at[:: 1 + len(self.kinds) // _SAMPLED_ROWS, column]
-        return self.grid.text.take(at).unique(), np.count_nonzero(at)
+        return self.grid.text.take(at).unique(), int(np.count_nonzero(at))
 
     def _are_slips(self, column: int, n_words: int, n_values: int) -> bool:
         if n_words <= max(1, _SLIPS_AMONG_LEVELS * n_values):

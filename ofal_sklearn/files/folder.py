@@ -15,12 +15,12 @@ from ofal_sklearn.files.errors import DataFileError, counted, listed
 from ofal_sklearn.files.fingerprints import FINGERPRINT_BYTES, fingerprint_table
 from ofal_sklearn.files.formats import PARQUET
 from ofal_sklearn.files.grid import MAX_CELL_LENGTH
-from ofal_sklearn.files.reading import Reading
+from ofal_sklearn.files.reading import Reading, guess_encoding, is_unicode
 from ofal_sklearn.files.spelling import fold, tidy
 from ofal_sklearn.files.table import read_table
 
 _IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff"}
-_IMAGE_SUFFIXES |= {".webp", ".avif", ".jp2", ".pbm", ".pgm", ".ppm", ".heic", ".heif"}
+_IMAGE_SUFFIXES |= {".webp", ".avif", ".jp2", ".pbm", ".pgm", ".ppm", ".heic", ".heif", ".hif"}
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
 _UNLABELLED = {"unlabeled", "unlabelled"}
 _LABELLED = re.compile(r"(?i)^labell?ed(/|$)")  # its subfolders are the classes
@@ -46,6 +46,12 @@ def read_folder(reading: Reading) -> Dataset:
             read[name, file] = (_read_text if is_table else _read_image)(reading, file)
         except (images.UnreadableImageError, DataFileError, OSError) as error:
             skipped[name] = getattr(error, "reason", None) or getattr(error, "problem", str(error))
+    if "encoding" in reading.found and not (reading.folder_encoding or reading.options.encoding):
+        # One short text tells too little, so read them again as they look together.
+        texts = (file.read_bytes() for _, file in read)
+        others = (text for text in texts if not is_unicode(guess_encoding(text)))
+        reading.folder_encoding = guess_encoding(b"\n".join(others))
+        return read_folder(reading)
     if not read:
         problem = "no readable image or text" + f", only {listed(skipped, 3)}" * bool(skipped)
         raise reading.error(f"it holds {problem}", "Choose a table, or a folder of such files.")

@@ -21,7 +21,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset as ds
 
 from ofal_sklearn.files import grid as grids
 from ofal_sklearn.files.dataset import ColumnType
@@ -158,6 +157,8 @@ def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
 
 
 def load_parquet(reading: Reading) -> Grid:
+    import pyarrow.dataset as ds  # slow to import, and most commands need none
+
     # Arrow would also open a folder's notes, and take the columns from its first part alone.
     listing = ds.dataset(reading.path, pa.schema([]), "parquet").files
     files = [file for file in listing if file.lower().endswith(PARQUET)]

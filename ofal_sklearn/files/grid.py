@@ -48,8 +48,10 @@ class Grid:
         if len(at) < 500:  # one block of Python strings is then quicker than Arrow's columns
             block = self.text.take(at.ravel()).to_numpy(zero_copy_only=False).reshape(at.shape)
             return pd.DataFrame(block, columns=names, dtype=object)
-        cells = pa.table([self.text.take(column) for column in at.T], names).to_pandas()
-        return cells.reindex(pd.RangeIndex(len(at)))
+        cells = pa.table([self.text.take(column) for column in at.T], names)
+        return cells.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow")).reindex(
+            pd.RangeIndex(len(at))
+        )
 
 
 def check_size(reading: Reading, n_rows: int, n_columns: int, limit: int = MAX_CELLS) -> None:

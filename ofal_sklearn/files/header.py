@@ -51,8 +51,7 @@ def _split_off_header(reading: Reading, grid: Grid) -> None:
         raise reading.error(problem, "Add a row above it that names every column.")
     grid.at, grid.rows = grid.at[position + 1 :], grid.rows[position + 1 :]
     skipped = _rows_that_are_not_data(grid, header, reading.options.legacy)
-    for row, what in skipped.items():
-        reading.notes.append(f"Skipped row {grid.rows[row]}, which holds {what}.")
+    reading.notes += [f"Skipped row {grid.rows[i]}, which holds {skipped[i]}." for i in skipped]
     blank = np.union1d(grid.blank_rows, grid.rows[[i for i in skipped if i > 0]])
     grid.at, grid.rows = np.delete(grid.at, list(skipped), 0), np.delete(grid.rows, list(skipped))
     grid.blank_rows = blank[(blank > number) & (blank < grid.rows.max(initial=0))]

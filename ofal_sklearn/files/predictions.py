@@ -11,6 +11,7 @@ from ofal_sklearn.evaluation.scoring import score
 from ofal_sklearn.files.dataset import Dataset
 from ofal_sklearn.files.errors import DataFileError, counted, listed
 from ofal_sklearn.files.matching import match_rows
+from ofal_sklearn.files.spelling import as_number
 
 COLUMNS = ("label", "confidence", "source", "status", "true_label")
 # Up to this many, labels such as 1.1 and 1.2 may well be the codes of classes.
@@ -45,7 +46,8 @@ def answered_rows(
     return {
         row: answers[found[row]] if dataset.y[row] in (None, labels[found[row]]) else dataset.y[row]
         for row in np.flatnonzero(np.isin(found, list(answers))).tolist()
-        if not (has_ids and dataset.schema.id_column) or dataset.ids[row] == ids[found[row]]
+        if not (has_ids and dataset.schema.id_column)
+        or as_number(dataset.ids[row]) == as_number(ids[found[row]])
     }
 
 

@@ -26,6 +26,15 @@ _PLACEHOLDER = re.compile(
 _SEVERAL_LABELS = re.compile(r"""\[['"].*['"], ?['"].*['"]\]""")
 
 
+def guess_encoding(content: bytes) -> str:
+    guess = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+    return guess["encoding"] or "utf-8"
+
+
+def is_unicode(encoding: str) -> bool:
+    return encoding.lower().startswith(("utf", "ascii"))
+
+
 @dataclass
 class Reading:
     """One reading of `path`, like an earlier one or not, and what it has found so far."""
@@ -34,6 +43,7 @@ class Reading:
     options: ReadOptions
     like: Schema | None = None
     expected: set[str] = field(default_factory=set)  # folded names that show a table's header
+    folder_encoding: str | None = None  # of the texts in it that are not Unicode
     found: dict[str, Any] = field(default_factory=dict)  # fields of the schema
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -58,15 +68,10 @@ class Reading:
 
     def decode(self, content: bytes) -> str:
         """Decode text. Unicode shows itself; other encodings are given, remembered or guessed."""
-        encoding = self.options.encoding
-        if not encoding:
-            guess = chardet.detect(
-                content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS
-            )
-            encoding = guess["encoding"] or "utf-8"
-        if not encoding.lower().startswith(("utf", "ascii")):
-            encoding = self.options.encoding or self.remembered("encoding") or encoding
-            self.found["encoding"] = encoding
+        encoding = self.options.encoding or guess_encoding(content)
+        if not is_unicode(encoding):
+            known = self.options.encoding or self.remembered("encoding") or self.folder_encoding
+            encoding = self.found["encoding"] = known or encoding
         try:
             return content.decode(encoding).removeprefix("\ufeff").replace("\0", "")
         except (UnicodeError, LookupError) as error:

@@ -11,6 +11,7 @@ import pytest
 from ofal_sklearn.files.dataset import Schema
 from ofal_sklearn.files.errors import DataFileError
 from ofal_sklearn.files.matching import match_rows, rows_of
+from ofal_sklearn.files.predictions import answered_rows
 from ofal_sklearn.files.reader import read_dataset
 
 
@@ -103,6 +104,7 @@ def test_rows_are_found_by_ids_that_lost_their_zeros(read_text):
     old = read_text("id,x\n007,5\n008,5\n009,1\n100,2\n")
     new = read_text("id,x\n100,2\n8,5\n7,5\n9,3\n6,1\n")
     assert match_rows(rows_of(old), new).tolist() == [3, 1, 0, 2, -1]
+    assert answered_rows(new, rows_of(old), {0: "cat"}, has_ids=True) == {2: "cat"}
 
 
 def test_the_names_of_partitions_are_read_as_written(tmp_path):

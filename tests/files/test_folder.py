@@ -81,6 +81,13 @@ def test_a_folder_of_texts_is_a_table_of_free_text(tmp_path):
     )
 
 
+def test_short_texts_show_their_encoding_together(tmp_path):
+    texts = ["è vero", "très bien, où est la crème", "São João"]
+    save_texts(tmp_path, {f"{i}.txt": text.encode("cp1252") for i, text in enumerate(texts)})
+    save_texts(tmp_path, {"3.txt": "è così".encode()})
+    assert list(read_dataset(tmp_path).X["text"]) == [*texts, "è così"]
+
+
 def test_captions_beside_pictures_do_not_make_a_folder_of_texts(tmp_path):
     save_images(tmp_path, ["cat/a.png", "cat/b.png"])
     save_texts(tmp_path, dict.fromkeys(["cat/a.txt", "cat/b.txt", "classes.txt"], "0 0.5 0.5"))
