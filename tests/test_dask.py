@@ -10,7 +10,14 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
-from ofal_sklearn import OFALActiveLearner, OFALAugmenter, OFALClassifier, compare, strategies
+from ofal_sklearn import (
+    Audit,
+    OFALActiveLearner,
+    OFALAugmenter,
+    OFALClassifier,
+    compare,
+    strategies,
+)
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +87,21 @@ def test_compare_runs_through_joblibs_dask_backend(client, blobs, hide, quick):
     pd.testing.assert_frame_equal(
         on_cluster, compare(*arguments, estimator=OFALClassifier(**quick))
     )
+
+
+@pytest.mark.parametrize("kind", ["mapped", "lazy"])
+def test_the_opinions_and_the_audit_of_a_pool_that_is_not_in_memory(blobs, quick, kind, tmp_path):
+    def outcome(pool):
+        learner = OFALActiveLearner(X_pool=pool, **quick).label(range(9), y[:9])
+        audit = Audit(learner, pool, random_state=0)
+        rows = audit.ask(30)
+        picks = learner.query(n_instances=5)[0].tolist()
+        return learner.opinions_, (picks, rows.tolist(), audit.tell(rows, y[rows]).accuracy)
+
+    X, y = blobs
+    np.save(tmp_path / "pool.npy", X)
+    mapped = np.load(tmp_path / "pool.npy", mmap_mode="r")
+    opinions, results = outcome(da.from_array(mapped, (70, 2)) if kind == "lazy" else mapped)
+    expected_opinions, expected = outcome(X)
+    pd.testing.assert_frame_equal(opinions, expected_opinions)
+    assert results == expected

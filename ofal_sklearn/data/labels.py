@@ -10,6 +10,9 @@ import pandas as pd
 from ofal_sklearn.data import limits
 from ofal_sklearn.data.containers import is_other_frame, is_sparse, is_tensor, to_pandas
 
+# What other programs write for an empty cell. Each may also be the name of a class.
+_FILLERS = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "unlabelled", "unlabeled")
+
 
 def read_labels(y: Any, n_rows: int, name: str = "y") -> np.ndarray:
     """One class a row, for the callers that know no unlabelled marker: -1 is a class here."""
@@ -105,8 +108,10 @@ def rank_in_class(codes: np.ndarray) -> np.ndarray:
 
 
 def require_two_classes(labels: np.ndarray, is_labelled: np.ndarray, unlabelled: Any) -> None:
-    """Refuse labels from which nothing can be told apart."""
+    """Refuse labels from which nothing can be told apart, or most of which seem to mean "none"."""
     classes = find_classes(labels).tolist()
+    if is_labelled.all() and unlabelled is not None:
+        _refuse_filler(labels, classes)
     if len(classes) >= 2:
         return
     found = f"only one class, {classes[0]!r}" if classes else "no label"
@@ -130,6 +135,15 @@ def has_several_labels_a_row(y: Any) -> bool:
     return is_objects and any(map(pd.api.types.is_list_like, values))
 
 
+def _refuse_filler(labels: np.ndarray, classes: list[Any]) -> None:
+    for name in classes:
+        if str(name).strip().lower() in _FILLERS and np.mean(labels == name) > 0.5:
+            raise ValueError(
+                f"y is {name!r} in most rows, and has no unlabelled row. If that means no label, "
+                f"pass unlabelled={name!r}. If it is a class, pass unlabelled=None."
+            )
+
+
 def _as_column(y: Any, n_rows: int, name: str) -> np.ndarray:
     if y is None:
         raise ValueError(f"This call requires {name} to be passed, but the target {name} is None.")
@@ -137,6 +151,8 @@ def _as_column(y: Any, n_rows: int, name: str) -> np.ndarray:
         y = y.numpy(force=True)
     if is_other_frame(y):
         y = to_pandas(y)
+    if isinstance(y, np.ma.MaskedArray) and y.mask.any():
+        y = np.where(y.mask, None, y.data)
     if has_several_labels_a_row(y):
         raise ValueError(
             f"{name} has several labels a row, but y should be a 1d array of one class a row. Pass "

@@ -64,6 +64,9 @@ def as_rows(X: Any) -> Rows:
     if is_tensor(X):
         # NumPy has no bfloat16.
         return (X.float() if str(X.dtype) == "torch.bfloat16" else X).numpy(force=True)
+    if isinstance(X, np.ma.MaskedArray) and X.mask.any():
+        empty: Any = np.nan if X.dtype.kind in "biuf" else None
+        return np.where(X.mask, empty, X.data)
     if isinstance(X, np.ndarray):
         return X.astype(object) if X.dtype.kind in "UST" else np.asarray(X)
     if is_sparse(X):

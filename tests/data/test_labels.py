@@ -5,7 +5,12 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from ofal_sklearn.data.labels import find_classes, read_labels, read_partial_labels
+from ofal_sklearn.data.labels import (
+    find_classes,
+    read_labels,
+    read_partial_labels,
+    require_two_classes,
+)
 
 
 @pytest.mark.parametrize(
@@ -34,6 +39,7 @@ def test_every_spelling_of_no_label_beside_text(y):
         [0.0, 2.0, np.nan],
         pd.array([0, 2, None]),
         torch.tensor([0, 2, -1]),
+        np.ma.masked_array([0, 2, 1], [False, False, True]),
     ],
 )
 def test_every_spelling_of_no_label_beside_numbers(y):
@@ -106,3 +112,17 @@ def test_a_marker_that_is_no_class_may_stand_beside_empty_cells():
 def test_several_labels_a_row_are_refused(read, y):
     with pytest.raises(ValueError, match="several labels a row"):
         read(y, 2)
+
+
+@pytest.mark.parametrize("filler", ["NA", "nan", "None", "<NA>", "?", " "])
+def test_a_word_for_no_label_in_most_rows_is_refused_unless_told_what_it_is(filler):
+    def classes(y, unlabelled=-1):
+        is_labelled, labels = read_partial_labels(pd.Series(y), len(y), unlabelled)
+        require_two_classes(labels, is_labelled, unlabelled)
+        return set(labels)
+
+    y = ["cat", "dog", filler, filler, filler]
+    with pytest.raises(ValueError, match="in most rows.*pass unlabelled="):
+        classes(y)
+    assert classes(y, filler) == {"cat", "dog"}
+    assert classes(y, None) == classes([*y, None]) == classes(y[:3]) == {"cat", "dog", filler}

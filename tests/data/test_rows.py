@@ -94,3 +94,9 @@ def test_reading_a_frame_imports_no_heavy_library():
         "assert not {'torch', 'sklearn', 'scipy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_masked_cell_is_empty():
+    rows = read_rows(np.ma.masked_equal([[1, 99], [2, 3]], 99))
+    np.testing.assert_array_equal(rows, [[1, np.nan], [2, 3]])
+    assert read_rows(np.ma.masked_equal(["a text", "-"], "-")).tolist() == ["a text", None]
