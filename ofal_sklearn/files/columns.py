@@ -38,7 +38,7 @@ class Columns:
         self.reading, self.grid, self.names = reading, grid, grid.names
         self.kinds = grid.kinds[grid.at]
         self.counts = np.stack([(self.kinds == k).sum(0) for k in range(cell.WORD + 1)], 1).tolist()
-        self.distinct, self._sample = cache(self._distinct), cache(self._take_sample)
+        self.distinct = cache(self._distinct)
         self._exact = {name: column for column, name in enumerate(grid.names)}
         self._folded = {fold(name): self._exact[name] for name in reversed(grid.names)}
 
@@ -96,10 +96,12 @@ class Columns:
         encoded = self.grid.text.take(self.grid.at[:, column]).dictionary_encode()
         return encoded.dictionary, np.asarray(encoded.indices)
 
-    def _take_sample(self, column: int) -> tuple[pa.Array, int]:
+    def _sample(self, column: int) -> tuple[pa.Array, int]:
         """The different cells in rows from all over, and how many of those rows are filled."""
         at = self.grid.at[:: 1 + len(self.kinds) // _SAMPLED_ROWS, column]
-        return self.grid.text.take(at).unique(), int(np.count_nonzero(at))
+        is_all = len(at) == len(self.kinds)
+        cells = self.distinct(column)[0] if is_all else self.grid.text.take(at).unique()
+        return cells, int(np.count_nonzero(at))
 
     def _are_slips(self, column: int, n_words: int, n_values: int) -> bool:
         if n_words <= max(1, _SLIPS_AMONG_LEVELS * n_values):

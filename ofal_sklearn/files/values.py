@@ -27,6 +27,7 @@ def features_of(columns: Columns, types: Mapping[str, ColumnType]) -> pd.DataFra
     amounts = {name: kind for name, kind in types.items() if "text" not in kind}
     texts = [name for name in types if name not in amounts]
     values = _amounts(columns, {columns.require(name): amounts[name] for name in amounts})
+    columns.reading.found["categories"] = dict(columns.reading.remembered("categories") or {})
     words = np.empty((len(values), len(texts)), dtype=object)
     for at, name in enumerate(texts):
         words[:, at] = (_categories if types[name] == "text" else _free_text)(columns, name)
@@ -51,9 +52,7 @@ def _categories(columns: Columns, name: str) -> np.ndarray:
 def _as_before(columns: Columns, name: str, cells: list[str]) -> dict[str, str]:
     """The earlier category of each that another program has rewritten: 01067 for 1067."""
     reading, column = columns.reading, columns.require(name)
-    categories = reading.found.setdefault(
-        "categories", dict(reading.remembered("categories") or {})
-    )
+    categories = reading.found["categories"]
     if not (known := set(categories.get(name, ()))):
         categories[name] = sorted(set(cells))
         return {}
