@@ -48,8 +48,7 @@ class Audit:
                 "CalibratedClassifierCV, or pass probabilities to Audit.from_proba."
             )
         proba = _read_proba(model.predict_proba(X_pool))
-        if hasattr(model, "predict"):
-            # A model with a threshold of its own does not always predict the likeliest class.
+        if _may_have_threshold(model):
             labels = np.asarray(model.predict(X_pool))
             classes = pd.Index(np.asarray(getattr(model, "classes_", np.unique(labels))))
             codes = classes.get_indexer(labels)
@@ -296,6 +295,14 @@ class Audit:
         sizes = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
         sample = Sample(self._strata[rows], sizes.sum(1), actual == CANNOT_TELL)
         return Checks(self.classes, sample, sizes, self._codes[rows], actual)
+
+
+def _may_have_threshold(model: Any) -> bool:
+    """Ours predict the likeliest class, which spares a second pass over the pool."""
+    last = model.steps[-1][1] if hasattr(model, "steps") else model
+    if getattr(last, "predictor_", None) is None:
+        return hasattr(model, "predict")
+    return not last.predict.__module__.startswith("ofal_sklearn.")
 
 
 def _read_proba(proba: Any) -> np.ndarray:

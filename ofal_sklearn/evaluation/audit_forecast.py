@@ -48,7 +48,7 @@ def more_checks(
         first * np.exp((too_many * np.log1p(stake * odds) + wrong * np.log1p(-stake)).clip(max=50))
         for stake, first in zip(STAKES, WEALTH, strict=True)
     )
-    is_enough = (wealth >= 1 / RISK).any(2).mean(0) >= ENOUGH
+    is_enough = np.any(wealth >= 1 / RISK, axis=2).mean(0) >= ENOUGH
     enough = steps[is_enough | (n_checked + steps == n_rows)]
     return int(enough[0]) if len(enough) else None
 

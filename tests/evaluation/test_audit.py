@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.svm import SVC
 
-from ofal_sklearn import Audit
+from ofal_sklearn import Audit, OFALActiveLearner
 from ofal_sklearn.evaluation.intervals import TAIL, plain_interval
 from ofal_sklearn.evaluation.scoring import score
 
@@ -52,6 +52,16 @@ def test_a_model_is_audited_by_the_labels_that_it_predicted_then():
     assert audit.accuracy.value < 0.95
     with pytest.raises(TypeError, match="no predict_proba"):
         Audit(SVC().fit(X, y), X)
+
+
+def test_a_learner_reads_a_mapped_pool_once(tmp_path, monkeypatch):
+    y = NAMES[np.arange(60) % 3]
+    np.save(tmp_path / "X.npy", np.random.default_rng(0).normal(np.eye(3)[np.arange(60) % 3]))
+    X = np.load(tmp_path / "X.npy", mmap_mode="r")
+    learner = OFALActiveLearner(X_pool=X).label(range(12), y[:12], train=False).refresh()
+    labels = learner.predict(X)
+    monkeypatch.delattr(type(learner.predictor_), "predict")
+    assert np.array_equal(Audit(learner, X).labels, labels)
 
 
 def test_a_census_is_exact():
