@@ -1,7 +1,7 @@
 """Tell the rows of a data set again after it was sorted, edited, extended or cut."""
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -97,7 +97,7 @@ def _counts_lines(ids: Sequence[str]) -> bool:
     return all(name == str(number) for number, name in enumerate(ids, first))
 
 
-def _by_content(rows: pd.DataFrame) -> list[list[Any]]:
+def _by_content(rows: pd.DataFrame) -> Iterator[list[Any]]:
     """Ways to pair rows without ids, the surest first.
 
     Twins keep their order while their number stays. Once it changes, their neighbours tell them
@@ -107,26 +107,27 @@ def _by_content(rows: pd.DataFrame) -> list[list[Any]]:
     labelled = list(zip(content, rows["label"], strict=True))
     n_alike = Counter(labelled)
     before, after = [None, *content][:-1], [*content, None][1:]
-    return [
-        [(one, n_alike[one]) for one in labelled],
-        list(zip(content, before, after, strict=True)),
-        list(zip(content, before, strict=True)),
-        list(zip(content, after, strict=True)),
-        list(labelled),
-        content,
-    ]
+    yield [(one, n_alike[one]) for one in labelled]
+    yield list(zip(content, before, after, strict=True))
+    yield list(zip(content, before, strict=True))
+    yield list(zip(content, after, strict=True))
+    yield labelled
+    yield content
 
 
 def _pair(
     old_keys: Sequence[Any], new_keys: Sequence[Any], found: np.ndarray, part: Any = None
 ) -> None:
     """Give rows that have no partner yet the first free one with an equal key."""
-    if (found >= 0).all():
+    if (found >= 0).all() or not old_keys:
         return
-    taken, waiting = set(found.tolist()), defaultdict[Any, deque[int]](deque)
-    for row, key in zip(range(len(old_keys)) if part is None else part, old_keys, strict=True):
-        if row not in taken:
+    free = np.flatnonzero(found < 0).tolist()
+    taken, wanted = set(found.tolist()), {new_keys[row] for row in free}
+    waiting = defaultdict[Any, list[int]](list)  # last first; a million deques take 600 MB
+    rows = range(len(old_keys)) if part is None else part.tolist()
+    for row, key in zip(reversed(rows), reversed(old_keys), strict=True):
+        if key in wanted and row not in taken:
             waiting[key].append(row)
-    for row in np.flatnonzero(found < 0).tolist():
+    for row in free:
         if waiting.get(new_keys[row]):
-            found[row] = waiting[new_keys[row]].popleft()
+            found[row] = waiting[new_keys[row]].pop()

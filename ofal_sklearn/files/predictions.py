@@ -41,6 +41,8 @@ def answered_rows(
     A label that was edited in that data is the later word. Where both have ids, a row that merely
     looks like an answered one was not labelled by anyone.
     """
+    if set(rows["fingerprint"].iloc[list(answers)]).isdisjoint(dataset.fingerprints):
+        return {}  # matching every row of new data would cost more than predicting it
     found = match_rows(rows, dataset, follow_edits=False)
     ids, labels = rows["id"].to_numpy(), rows["label"].to_numpy()
     return {
