@@ -20,18 +20,24 @@ def variance_picks(
     Labelling row j lowers the variance of row i by ``K[i, j] ** 2 / (K[j, j] + NOISE)``, where
     ``K`` is the covariance of the ``candidates`` given the ``known`` rows and the earlier picks.
     """
-    points, n_rows = np.vstack([candidates, known]).astype(float), len(candidates)
-    distances = squared_distances(points, points)
+    points, n_rows = np.vstack([candidates, known]), len(candidates)
+    distances = squared_distances(points, points).astype(float)
     prior = np.exp(-KERNEL_SHARPNESS * distances / (distances.mean() + 1e-12))
     across, noisy = prior[n_rows:, :n_rows], prior[n_rows:, n_rows:] + NOISE * np.eye(len(known))
     covariance = prior[:n_rows, :n_rows] - across.T @ np.linalg.solve(noisy, across)
+    drops, variances = weights @ np.square(covariance), np.diag(covariance) + NOISE
+    # Each pick takes an outer product from the covariance. Its factors are kept instead.
+    factors = np.zeros((0, n_rows))
     picks: list[int] = []
     for _ in range(min(n_picks, n_rows)):
-        gains = weights @ np.square(covariance) / (np.diag(covariance) + NOISE)
+        gains = drops / variances
         gains[picks] = -1
-        picks.append(int(gains.argmax()))
-        column = covariance[picks[-1]] / np.sqrt(covariance[picks[-1], picks[-1]] + NOISE)
-        covariance -= np.outer(column, column)
+        picks.append(pick := int(gains.argmax()))
+        column = (covariance[pick] - factors[:, pick] @ factors) / np.sqrt(variances[pick])
+        weighted = weights * column
+        moved = covariance @ weighted - (factors @ weighted) @ factors
+        drops += column * (column * (weighted @ column) - 2 * moved)
+        variances, factors = variances - np.square(column), np.vstack([factors, column])
     return np.array(picks, dtype=int)
 
 

@@ -111,7 +111,7 @@ class OFALActiveLearner(ActiveLearner):
         class_weight: Any = None,
         opinions: Any = "auto",
         label_smoothing: float = 0.1,
-        working_set: int = 6_000,
+        working_set: int | str = "auto",
         device: str = "auto",
         random_state: Any = None,
         verbose: bool = False,

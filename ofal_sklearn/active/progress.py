@@ -15,6 +15,8 @@ from ofal_sklearn.oracle_free.state import State, begin, with_labels
 
 # Someone is waiting to label, so even a first model gets only a few updates' worth of rounds.
 FIRST_UPDATES = 3
+# From this many new labels, an update is a whole round.
+LABELS_FOR_FULL_EFFORT = 50
 
 
 @dataclass(frozen=True)
@@ -81,14 +83,18 @@ class Progress:
         per_update = (
             defaults.rounds_per_update if rounds_per_update == "auto" else rounds_per_update
         )
+        effort = 1.0
         if n_rounds is None and is_corrected:
             n_rounds = "auto" if has_pool or not settings.is_frozen else 0
         elif n_rounds is None and settings.is_frozen:
             usual = settings.sized(defaults, len(data.labelled), len(data.free)).n_rounds
             n_rounds = usual * meets_pool + per_update
+        elif n_rounds is None and is_fitted(state.estimator):
+            n_rounds, effort = per_update, _effort(state, len(data.labelled))
         elif n_rounds is None:
-            n_rounds = int(per_update) * (1 if is_fitted(state.estimator) else FIRST_UPDATES)
-        state = planned(state, data, settings, None if n_rounds == "auto" else int(n_rounds))
+            n_rounds = int(per_update) * FIRST_UPDATES
+        n_planned = None if n_rounds == "auto" else int(n_rounds)
+        state = planned(state, data, settings, n_planned, effort)
         return replace(self, state=state, refreshed_at=given.n_changes, trained_at=given.n_changes)
 
     def _begun(self, data: TrainingData) -> State:
@@ -105,3 +111,11 @@ class Progress:
         design = state.encoder.informed_by(blend.families.to_dict()).defaults.network
         has_doubled = len(data.labelled) >= 2 * state.n_labels_at_start
         return has_doubled and design != state.encoder.defaults.network
+
+
+def _effort(state: State, n_labels: int) -> float:
+    """The part of a round that our network needs to take in the labels since its last."""
+    if not (state.history and isinstance(state.estimator, MCDropoutClassifier)):
+        return 1.0
+    n_new = n_labels - int(state.history[-1]["n_labelled"])
+    return min(1.0, max(n_new / LABELS_FOR_FULL_EFFORT, state.encoder.defaults.least_effort))

@@ -31,6 +31,10 @@ class Defaults:
         How much more often a row is shown if the network lags behind its pseudo-label.
     first_kept : float
         The part of each class that is pseudo-labelled in the first round.
+    working_set, n_walks : int
+        The rows that a round labels, and how many of them a network walks.
+    least_effort : float
+        An update after a few answers takes this part of a round's rows, walks and steps.
     redraws : bool
         Whether each round draws a new working set, which pays if the network can use more rows.
     n_rounds, initial_steps, round_steps, rounds_per_update : int
@@ -51,6 +55,9 @@ class Defaults:
     graph_alpha: float
     emphasis: float
     first_kept: float
+    working_set: int
+    n_walks: int
+    least_effort: float
     redraws: bool
     n_rounds: int
     initial_steps: int

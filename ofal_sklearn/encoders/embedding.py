@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ofal_sklearn.encoders.defaults import Defaults
-from ofal_sklearn.opinions.features import Components, Smoothing
+from ofal_sklearn.opinions.features import Components, Neighbours, Smoothing
 from ofal_sklearn.opinions.kernel import CosineKernel
 from ofal_sklearn.opinions.mixture import Centres, Mixture
 from ofal_sklearn.opinions.naive_bayes import NaiveBayes
@@ -21,18 +21,19 @@ EMBEDDING = Defaults(
     network="mlp",
     perturbation="noise",
     families={
-        "direction": Components(n_components=512, unit_length=True),
+        "direction": Components(n_components=256, unit_length=True),
         # Few labels can only place a boundary among the first components, so those are stretched.
         "main components": Components("direction", 96, unit_length=True),
         "first components": Components("main components", 16, unit_length=True),
         "stretched": Components("direction", 256, whiten=-0.5, unit_length=True),
-        "smoothed": Smoothing("direction"),
-        "much smoothed": Smoothing("direction", n_neighbours=20, n_passes=6),
+        "neighbours": Neighbours("direction"),
+        "smoothed": Smoothing("neighbours"),
+        "much smoothed": Smoothing("neighbours", n_neighbours=20, n_passes=6),
     },
     opinions={
         "kernel": CosineKernel("direction", prior=0.3),
         "stretched kernel": CosineKernel("stretched"),
-        "trees": Trees(prior=0.1),
+        "trees": Trees(prior=0.1, n_repeats=4),
         "smoothed kernel": CosineKernel("smoothed"),
         "much smoothed kernel": CosineKernel("much smoothed", prior=0.5),
         "centres": Centres("direction", prior=0.7),
@@ -47,6 +48,9 @@ EMBEDDING = Defaults(
     graph_alpha=0.9,
     emphasis=0.0,
     first_kept=0.6,
+    working_set=6_000,
+    n_walks=400,
+    least_effort=1.0,
     redraws=False,
     n_rounds=3,
     initial_steps=90,

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -17,11 +18,13 @@ N_DIRECTIONS, N_CELLS = 8, 7
 PATCH_SIDE, N_FILTERS, GRID = 4, 64, 4
 PATCH_IMAGES = 500
 QUANTILES, N_SCALES = 7, 3
+# The responses to this many images stay in the processor's cache.
+AT_ONCE = 48
 
 
 class _ImageFamily(Family):
     def transform(self, X: np.ndarray) -> np.ndarray:
-        parts = (_shrunk(X[start : start + 128]) for start in range(0, len(X), 128))
+        parts = (_shrunk(X[start : start + AT_ONCE]) for start in range(0, len(X), AT_ONCE))
         return torch.cat([self._describe(part) for part in parts]).numpy()
 
     def _describe(self, images: Tensor) -> Tensor:
@@ -74,9 +77,12 @@ class Patches(_ImageFamily):
         filters = torch.tensor(self.filters_).contiguous(memory_format=torch.channels_last)
         stride = 2 if max(images.shape[2:]) > 16 else 1
         response = functional.conv2d(images, filters, torch.tensor(self.biases_), stride)
-        both_signs = [(sign * response).sub_(self.threshold_).relu_() for sign in (1, -1)]
-        cells = [functional.adaptive_avg_pool2d(one, GRID) for one in both_signs]
-        return torch.cat(cells, dim=1).sqrt_().flatten(1)
+        pooling, pixels = _pooling(*response.shape[2:]), response.flatten(2).mT
+        # The mean excess over the threshold, of either sign, in as few passes as can be.
+        above = pooling @ pixels.clamp(min=self.threshold_)
+        below = pooling @ pixels.clamp_(max=-self.threshold_)
+        cells = torch.cat([above, -below], dim=2).sub_(self.threshold_)
+        return cells.relu_().sqrt_().mT.flatten(1)
 
 
 @dataclass
@@ -116,6 +122,13 @@ class Colours(_ImageFamily):
             features += [energy.log(), (slope + 1e-3).log(), slope / energy.sqrt(), alignment]
             bands = functional.avg_pool2d(bands, 2)
         return torch.cat(features, dim=1)
+
+
+@cache
+def _pooling(height: int, width: int) -> Tensor:
+    """The matrix that averages pixels into the grid's cells: twice as fast as torch's pooling."""
+    pixels = torch.eye(height * width, dtype=torch.float32).view(-1, height, width)
+    return functional.adaptive_avg_pool2d(pixels, GRID).flatten(1).T.contiguous()
 
 
 def _shrunk(X: np.ndarray) -> Tensor:

@@ -12,7 +12,7 @@ from ofal_sklearn.data.rows import Rows
 from ofal_sklearn.encoders.base import Encoder, Rounder, cast, widened
 from ofal_sklearn.encoders.defaults import Defaults
 from ofal_sklearn.encoders.image_features import Colours, Edges, Patches, Texture
-from ofal_sklearn.opinions.features import Components, Smoothing
+from ofal_sklearn.opinions.features import Components, Neighbours, Smoothing
 from ofal_sklearn.opinions.kernel import CosineKernel
 from ofal_sklearn.opinions.trees import Trees
 
@@ -28,10 +28,12 @@ SHAPES = Defaults(
     families={
         "edge map": Edges(),
         "edges": _reduced("edge map"),
-        "smoothed edges": Smoothing("edges"),
+        "neighbours by edges": Neighbours("edges"),
+        "smoothed edges": Smoothing("neighbours by edges"),
         "patch map": Patches(),
         "patches": _reduced("patch map"),
-        "smoothed patches": Smoothing("patches"),
+        "neighbours by patches": Neighbours("patches"),
+        "smoothed patches": Smoothing("neighbours by patches"),
         "patch totals": Texture("patch map"),
         "texture": _reduced("patch totals"),
         "colour statistics": Colours(),
@@ -55,6 +57,9 @@ SHAPES = Defaults(
     graph_alpha=0.99,
     emphasis=15.0,
     first_kept=0.75,
+    working_set=6_000,
+    n_walks=200,
+    least_effort=1.0,
     redraws=True,
     n_rounds=10,
     initial_steps=200,

@@ -2,11 +2,13 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-HIDDEN = 256
+# The hidden layers are four times as wide as a row, within these bounds.
+HIDDEN = (96, 256)
 # Larger images are modelled at this size: a walk needs their layout, and the seed has the detail.
 MAX_SIDE = 32
 # The decoder's noise, as a share of a table's variance. More of it leaves the latents unused.
@@ -22,8 +24,9 @@ class Autoencoder(nn.Module):
         shrink = min(1, MAX_SIDE / max(shape[1:], default=1))
         self.inner_shape = (shape[0], *(max(1, round(side * shrink)) for side in shape[1:]))
         width = math.prod(self.inner_shape)
-        self.encoder = _dense(width, 2 * latent_dim)
-        self.decoder = _dense(latent_dim, width)
+        hidden = int(np.clip(4 * width, *HIDDEN))
+        self.encoder = _dense(width, hidden, 2 * latent_dim)
+        self.decoder = _dense(latent_dim, hidden, width)
 
     @property
     def latent_dim(self) -> int:
@@ -85,11 +88,11 @@ class NegativeELBO(nn.Module):
         return (error + divergence) / len(rows)
 
 
-def _dense(n_inputs: int, n_outputs: int) -> nn.Sequential:
+def _dense(n_inputs: int, hidden: int, n_outputs: int) -> nn.Sequential:
     return nn.Sequential(
-        nn.Linear(n_inputs, HIDDEN),
+        nn.Linear(n_inputs, hidden),
         nn.ReLU(),
-        nn.Linear(HIDDEN, HIDDEN),
+        nn.Linear(hidden, hidden),
         nn.ReLU(),
-        nn.Linear(HIDDEN, n_outputs),
+        nn.Linear(hidden, n_outputs),
     )

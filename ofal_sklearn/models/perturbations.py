@@ -19,7 +19,7 @@ Perturbation = Callable[[Tensor], Tensor]
 # A mirrored image lies this much further from the others: 1.1 for garments, 1.5 for digits.
 MIRROR_RATIO = 1.25
 WARP_POINTS = 4
-MAX_TREE_ROWS = 2_000
+MAX_TREE_ROWS, IMPORTANCE_REPEATS = 2_000, 6
 # In units of the distance to the nearest row.
 EMBEDDING_NOISE = 2.0
 
@@ -162,16 +162,18 @@ def informed_by_labels(
     classes, codes = np.unique(labels, return_inverse=True)
     data = TrainingSet(rows, codes, np.ones(len(codes)), len(classes), rows[:0], seed)
     sample = np.random.default_rng(seed).permutation(len(data))[:MAX_TREE_ROWS]
-    return replace(perturbation, importance=Trees().fit(data[sample]).importance)
+    return replace(
+        perturbation, importance=Trees(n_repeats=IMPORTANCE_REPEATS).fit(data[sample]).importance
+    )
 
 
 def _gap(queries: Tensor, sample: Tensor) -> float:
     """The usual mean squared distance from a query to the nearest row of ``sample`` but its own."""
     if len(sample) < 2:
         return 0.0
-    queries, sample = queries.flatten(1), sample.flatten(1)
-    nearest = nearest_neighbours(sample, 1, queries)[:, 0]
-    return float((queries - sample[nearest]).square().mean(1).median())
+    asked, rows = (one.flatten(1).numpy(force=True) for one in (queries, sample))
+    nearest = nearest_neighbours(rows, 1, asked)[:, 0]
+    return float(np.median(np.square(asked - rows[nearest]).mean(1)))
 
 
 def _uniform(*shape: int, device: torch.device) -> Tensor:

@@ -145,11 +145,13 @@ class StepNet(NeuralNet):
         *,
         callbacks: Sequence[Any] | None = None,
         optimizer: Callable[..., torch.optim.Optimizer] | None = None,
+        in_bfloat16: bool = False,
     ) -> float:
         """Take one step at each learning rate, and return the mean loss of the last tenth.
 
         With skorch's ``callbacks`` or an ``optimizer``, the steps are a training run of skorch's
-        own loop. ``weight_decay`` is for the default optimizer, AdamW.
+        own loop. ``weight_decay`` is for the default optimizer, AdamW. ``in_bfloat16`` lets the
+        plain loop multiply in that type on the CPU; the weights stay float32.
         """
         batches = Batches(sources, len(rates), self.device, perturb)
         bar = tqdm(rates.tolist(), desc=progress, disable=progress is None, leave=False)
@@ -162,23 +164,26 @@ class StepNet(NeuralNet):
             with seeded(seed, self.device), in_float32(), torch.enable_grad():
                 self.initialize()
                 self.module_.train()
-                losses = self._run_fast(steps) if is_plain else self._run_skorch(steps, batches)
+                if is_plain:
+                    losses = self._run_fast(steps, in_bfloat16)
+                else:
+                    losses = self._run_skorch(steps, batches)
             return float(torch.stack(losses[-1 - len(losses) // 10 :]).mean())
         finally:
             # The weights are then all there is to store, copy or undo.
             self.module_.eval().zero_grad()
             self.optimizer_.state.clear()
 
-    def _run_fast(self, steps: Steps) -> list[Tensor]:
+    def _run_fast(self, steps: Steps, in_bfloat16: bool) -> list[Tensor]:
         """skorch's loop reads every loss back, which stalls a GPU, and keeps a record of it."""
         losses, is_cpu = [], torch.device(self.device).type == "cpu"
         quick_dropout = QuickDropout() if is_cpu else contextlib.nullcontext()
         for rate, (rows, targets) in steps:
             self.optimizer_.param_groups[0]["lr"] = rate
             self.optimizer_.zero_grad()
-            with quick_dropout:
+            with quick_dropout, torch.autocast("cpu", torch.bfloat16, enabled=in_bfloat16):
                 output = self.module_(rows)
-            loss = self.criterion_(output, targets)
+            loss = self.criterion_(output.float() if in_bfloat16 else output, targets)
             loss.backward()
             self.optimizer_.step()
             losses.append(loss.detach())

@@ -16,6 +16,7 @@ from ofal_sklearn.opinions.neighbours import nearest_among, nearest_neighbours
 ENCODED = "encoded"
 # Families are fitted on this many rows, and opinions get as many of the pool.
 SAMPLE_ROWS = 4_000
+MAX_NEIGHBOURS = 20
 
 
 @dataclass
@@ -64,7 +65,7 @@ class Components(Family):
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        X = X - self.centre_ if self.axes_ is None else (X - self.centre_) @ self.axes_
+        X = X - self.centre_ if self.axes_ is None else X @ self.axes_ - self.centre_ @ self.axes_
         return unit_length(X) if self.unit_length else X
 
 
@@ -75,7 +76,7 @@ class LocalWhitening(Family):
     uses_pool = True
 
     def fit(self, X: np.ndarray) -> Self:
-        neighbours = nearest_neighbours(torch.tensor(X), 10).numpy()[:, ::-3][:, :3]
+        neighbours = nearest_neighbours(X, 10)[:, ::-3][:, :3]
         steps = (X[:, None] - X[neighbours]).reshape(-1, X.shape[1])
         self.metric_ = whitening(steps.T @ steps, 0.1).astype(np.float32)
         return self
@@ -85,16 +86,32 @@ class LocalWhitening(Family):
 
 
 @dataclass
-class Smoothing(Family):
-    """Moves each row of unit length halfway to its neighbours in the pool, ``n_passes`` times."""
-
-    n_neighbours: int = 10
-    n_passes: int = 2
+class Neighbours(Family):
+    """Each row, then the numbers of its nearest rows in the sample, for smoothings to share."""
 
     uses_pool = True
 
     def fit(self, X: np.ndarray) -> Self:
-        self.rows_, neighbours = X, nearest_neighbours(torch.tensor(X), self.n_neighbours).numpy()
+        self.rows_ = X
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        found = nearest_among(self.rows_, X, MAX_NEIGHBOURS + 1)
+        # A row of the sample is no neighbour of itself.
+        is_own = np.square(X - self.rows_[found[:, 0]]).sum(1, keepdims=True) < 1e-8
+        return np.hstack([X, np.where(is_own, found[:, 1:], found[:, :-1])], dtype=np.float32)
+
+
+@dataclass
+class Smoothing(Family):
+    """Moves each row of unit length halfway to its :class:`Neighbours`, ``n_passes`` times."""
+
+    n_neighbours: int = 10
+    n_passes: int = 2
+
+    def fit(self, X: np.ndarray) -> Self:
+        self.n_features_ = X.shape[1] - min(MAX_NEIGHBOURS, len(X) - 1)
+        X, neighbours = self._split(X)
         # The passes are linear but for their scaling, so one table holds all that a row receives.
         self.pull_ = np.zeros_like(X)
         for _ in range(self.n_passes):
@@ -103,11 +120,12 @@ class Smoothing(Family):
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        neighbours = nearest_among(self.rows_, X, self.n_neighbours + 1)
-        # A row of the sample is no neighbour of itself.
-        is_own = np.square(X - self.rows_[neighbours[:, 0]]).sum(1, keepdims=True) < 1e-8
-        neighbours = np.where(is_own, neighbours[:, 1:], neighbours[:, :-1])
+        X, neighbours = self._split(X)
         return unit_length(X / 2**self.n_passes + _mean_at(self.pull_, neighbours))
+
+    def _split(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows, neighbours = np.split(X, [self.n_features_], axis=1)
+        return rows, neighbours[:, : self.n_neighbours].astype(int)
 
 
 @dataclass(frozen=True)
@@ -159,7 +177,7 @@ class FeatureSpace:
 
 def unit_length(X: np.ndarray) -> np.ndarray:
     """Rows divided by their length; a row of zeros stays."""
-    return X / np.maximum(np.linalg.norm(X, axis=1, keepdims=True), 1e-12)
+    return X / np.maximum(np.sqrt(np.einsum("ij,ij->i", X, X)), 1e-12)[:, None]
 
 
 def _mean_at(X: np.ndarray, neighbours: np.ndarray) -> np.ndarray:

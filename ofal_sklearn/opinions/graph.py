@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy.sparse as sp
 import torch
-from torch import Tensor
 
 from ofal_sklearn.opinions.base import Opinion, TrainingSet, floored_log
 from ofal_sklearn.opinions.kernel import OFFSET, solve_ridge
@@ -19,31 +19,35 @@ PLAIN_FOLDS = 10
 FLOOR = 0.02
 
 
-def neighbour_graph(features: Tensor, power: float = 0.5) -> Tensor:
-    """The sparse matrix ``D ** -power @ W @ D ** (power - 1)``, with ``D`` the degrees in ``W``.
+def neighbour_graph(points: np.ndarray, power: float = 0.5) -> sp.csr_array:
+    """The matrix ``D ** -power @ W @ D ** (power - 1)``, with ``D`` the degrees in ``W``.
 
     An edge weighs one over the neighbour's rank, which needs no scale for the distances.
     """
-    # Only the search gains by a GPU. Apple's has no CSR matrices, and CUDA's sums do not repeat.
-    neighbours = nearest_neighbours(features, N_NEIGHBOURS).cpu()
+    neighbours = nearest_neighbours(points, N_NEIGHBOURS)
     n_rows, k = neighbours.shape
-    rows = torch.arange(n_rows).repeat_interleave(k)
-    weights = (1 / torch.arange(1, k + 1).to(features.dtype)).repeat(n_rows * 2)
-    edges = torch.stack([rows, neighbours.flatten()])
-    edges = torch.cat([edges, edges.flip(0)], dim=1)
-    degree = weights.new_zeros(n_rows).index_add_(0, edges[0], weights)
-    weights = weights * degree[edges[0]] ** -power * degree[edges[1]] ** (power - 1)
+    weights = np.tile(1 / np.arange(1, k + 1, dtype=np.float32), n_rows)
+    edges = sp.csr_array((weights, neighbours.ravel(), k * np.arange(n_rows + 1)), (n_rows, n_rows))
+    edges = edges + edges.T
+    degree = edges.sum(1)
+    edges.data *= np.repeat(degree**-power, np.diff(edges.indptr))
+    edges.data *= (degree ** (power - 1))[edges.indices]
+    return edges
+
+
+def spread(
+    graph: sp.csr_array, evidence: np.ndarray, alpha: float, n_iterations: int = 40
+) -> np.ndarray:
+    """Label spreading (Zhou et al., 2004): the sum of ``(alpha * graph) ** i @ evidence``."""
+    # torch's sparse product is several times faster than SciPy's on many columns.
+    parts = graph.indptr.astype(np.int32), graph.indices.astype(np.int32), graph.data
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse")
-        return torch.sparse_coo_tensor(edges, weights, (n_rows, n_rows)).coalesce().to_sparse_csr()
-
-
-def spread(graph: Tensor, evidence: Tensor, alpha: float, n_iterations: int = 40) -> Tensor:
-    """Label spreading (Zhou et al., 2004): the sum of ``(alpha * graph) ** i @ evidence``."""
-    belief = evidence
+        matrix = torch.sparse_csr_tensor(*map(torch.from_numpy, parts), graph.shape)
+    belief = start = torch.tensor(evidence, dtype=torch.float32)
     for _ in range(n_iterations):
-        belief = torch.addmm(evidence, graph, belief, alpha=alpha)
-    return belief
+        belief = torch.addmm(start, matrix, belief, alpha=alpha)
+    return belief.numpy()
 
 
 @dataclass
@@ -75,8 +79,7 @@ class Graph(Opinion):
         self.metric_ = metric.astype(np.float32)
         self.nodes_ = np.vstack([data.X, data.pool[:POOL_ROWS]], dtype=np.float32) @ self.metric_
         padded = np.pad(evidence.astype(np.float32), [(0, len(self.nodes_) - len(data)), (0, 0)])
-        graph = neighbour_graph(torch.from_numpy(self.nodes_))
-        reached = spread(graph, torch.from_numpy(padded), self.alpha, 30).numpy()
+        reached = spread(neighbour_graph(self.nodes_), padded, self.alpha, 30)
         reached = reached.reshape(len(reached), -1, data.n_classes)
         self.belief_ = _as_proba(reached.sum(1), data)
         return reached
@@ -108,37 +111,34 @@ class DiffusedKernel(Opinion):
         usual = np.sqrt(squared_distances(nodes[: len(data)], nodes)).mean()
         self.scale_ = float(self.sharpness / (usual + 1e-6))
         self.nodes_ = nodes * self.scale_
-        graph = neighbour_graph(torch.from_numpy(self.nodes_), power=0)
-        starts = torch.eye(len(nodes), len(data), dtype=torch.float32)
+        graph = neighbour_graph(self.nodes_, power=0)
         # Axes: nodes, labelled rows.
-        ends = (1 - self.alpha) * spread(graph, starts, self.alpha, 12)
-        to_ends = self._kernel(self.nodes_) @ ends
-        coefficients, held_out = solve_ridge(
-            (ends.T @ to_ends).double().numpy() + OFFSET, data, self.ridge
-        )
-        weights = torch.tensor(coefficients, dtype=torch.float32)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sparse")
-            averaging = graph.t().to_sparse_csr()
-        self.values_ = (1 - self.alpha) * spread(
-            averaging, to_ends @ weights, self.alpha, 12
-        ).numpy()
-        self.coefficients_, self.intercepts_ = (
-            (ends @ weights).numpy(),
-            OFFSET * coefficients.sum(0),
-        )
+        ends = (1 - self.alpha) * spread(graph, np.eye(len(nodes), len(data)), self.alpha, 12)
+        to_ends = self._kernel_times(self.nodes_, ends)
+        gram = (ends.T @ to_ends).astype(float) + OFFSET
+        coefficients, held_out = solve_ridge(gram, data, self.ridge)
+        weights = coefficients.astype(np.float32)
+        self.values_ = (1 - self.alpha) * spread(graph.T.tocsr(), to_ends @ weights, self.alpha, 12)
+        self.coefficients_, self.intercepts_ = ends @ weights, OFFSET * coefficients.sum(0)
         return held_out
 
     def logits(self, X: np.ndarray) -> np.ndarray:
         X = (X * self.scale_).astype(np.float32)
-        coefficients = torch.tensor(self.coefficients_)
-        parts = np.split(X, range(256, len(X), 256))  # each stays in the processor's cache
-        here = torch.cat([self._kernel(part) @ coefficients for part in parts]).numpy()
+        here = self._kernel_times(X, self.coefficients_)
         around = _from_neighbours(self.values_, self.nodes_, X)
         return (1 - self.alpha) * here + self.alpha * around + self.intercepts_
 
-    def _kernel(self, X: np.ndarray) -> Tensor:
-        return torch.from_numpy(squared_distances(X, self.nodes_)).sqrt_().neg_().exp_()
+    def _kernel_times(self, X: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The kernel between ``X`` and the nodes, times ``values``, a block at a time."""
+        blocks = (
+            squared_distances(part, self.nodes_) for part in np.split(X, range(256, len(X), 256))
+        )
+        return np.vstack(
+            [
+                np.exp(np.negative(np.sqrt(one, out=one), out=one), out=one) @ values
+                for one in blocks
+            ]
+        )
 
 
 def _as_proba(reached: np.ndarray, data: TrainingSet) -> np.ndarray:

@@ -38,14 +38,14 @@ class CosineKernel(Opinion):
         self.rows_ = data.X
         coefficients, held_out = solve_ridge(self._kernel(data.X), data, self.ridge)
         # The kernel is nearly linear, so its fitted values differ by about half as much.
-        self.coefficients_ = 2 * coefficients
+        self.coefficients_ = 2 * coefficients.astype(np.float32)
         return 2 * held_out
 
     def logits(self, X: np.ndarray) -> np.ndarray:
         return self._kernel(X) @ self.coefficients_
 
     def _kernel(self, X: np.ndarray) -> np.ndarray:
-        return np.exp(X @ self.rows_.T - 1, dtype=float)
+        return np.exp(X @ self.rows_.T - 1)
 
 
 @dataclass

@@ -1,52 +1,56 @@
-"""Exact nearest neighbours within a working set, on whichever device holds it."""
+"""Exact nearest neighbours within a sample of the pool."""
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
-QUERY_ROWS = 256
-GROUP = 16
+# A block of this many distances stays in the processor's cache.
+BLOCK_VALUES = 2**19
+GROUP = 8
 
 
-def nearest_neighbours(features: Tensor, k: int, queries: Tensor | None = None) -> Tensor:
+def nearest_neighbours(rows: np.ndarray, k: int, queries: np.ndarray | None = None) -> np.ndarray:
     """Each row's ``k`` nearest other rows by Euclidean distance, nearest first.
 
     ``queries``, one for each row, stand in for the rows themselves.
     """
-    queries = features if queries is None else queries
-    return _search(features, queries, min(k, len(features) - 1), skips_own=True)
+    queries = rows if queries is None else queries
+    return _search(rows, queries, min(k, len(rows) - 1), skips_own=True)
 
 
 def nearest_among(known: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
     """The ``k`` rows of ``known`` that are nearest each query, nearest first."""
-    tensors = (torch.tensor(rows, dtype=torch.float32) for rows in (known, queries))
-    return _search(next(tensors), next(tensors), min(k, len(known)), skips_own=False).numpy()
+    return _search(known, queries, min(k, len(known)), skips_own=False)
 
 
 def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Of shape ``(len(first), len(second))``."""
-    distances = first @ (-2 * second.T)
-    distances += np.square(first).sum(1)[:, None]
-    distances += np.square(second).sum(1)
+    # The lengths ride along as two more columns, which saves two passes over the result.
+    lengths = [np.einsum("ij,ij->i", one, one)[:, None] for one in (first, second)]
+    left = np.hstack([first, lengths[0], np.ones_like(lengths[0])])
+    distances = left @ np.hstack([-2 * second, np.ones_like(lengths[1]), lengths[1]]).T
     return np.maximum(distances, 0, out=distances)
 
 
-def _search(features: Tensor, queries: Tensor, k: int, skips_own: bool) -> Tensor:
-    padding = -len(features) % GROUP
-    padded = functional.pad(features, (0, 0, 0, padding))
-    offset = functional.pad(-features.square().sum(1) / 2, (0, padding), value=-torch.inf)
-    n_groups = len(padded) // GROUP
-    members = n_groups * torch.arange(GROUP, device=features.device)
-    found = []
-    for start in range(0, len(queries), QUERY_ROWS):
-        closeness = torch.addmm(offset, queries[start : start + QUERY_ROWS], padded.T)
+def _search(known: np.ndarray, queries: np.ndarray, k: int, skips_own: bool) -> np.ndarray:
+    # With a 1 after each query, one product gives half the distance, less what the query adds.
+    n_groups = -(-len(known) // GROUP)
+    columns = np.zeros((known.shape[1] + 1, GROUP * n_groups), np.float32)
+    columns[:-1, : len(known)], columns[-1] = -known.T, np.finfo(np.float32).max
+    columns[-1, : len(known)] = np.einsum("ij,ij->i", known, known) / 2
+    queries = np.hstack([queries, np.ones((len(queries), 1))], dtype=np.float32)
+    found, size = np.zeros((len(queries), k), int), max(128, BLOCK_VALUES // columns.shape[1])
+    for start in range(0, len(queries) if k else 0, size):
+        distances = queries[start : start + size] @ columns
         if skips_own:
-            closeness.diagonal(start).fill_(-torch.inf)
-        # The k nearest lie in the k groups with the nearest members; a maximum is far cheaper than
-        # a top-k over everything.
-        best_of_group = closeness.view(-1, GROUP, n_groups).amax(1)
-        groups = best_of_group.topk(min(k, n_groups), sorted=False).indices
-        candidates = (groups[:, :, None] + members).flatten(1)
-        found.append(candidates.gather(1, closeness.gather(1, candidates).topk(k).indices))
-    return torch.cat(found)
+            np.fill_diagonal(distances[:, start:], np.inf)
+        found[start : start + size] = _smallest(distances, k)
+    return found
+
+
+def _smallest(values: np.ndarray, k: int) -> np.ndarray:
+    """The columns of each row's ``k`` smallest values, in order."""
+    # They lie in the k groups with the smallest members, and a minimum is cheaper than a partition.
+    n_groups, rows = values.shape[1] // GROUP, np.arange(len(values))[:, None]
+    minima = values.reshape(-1, GROUP, n_groups).min(1)
+    groups = minima.argpartition(min(k, n_groups) - 1)[:, :k]
+    candidates = (groups[:, :, None] + n_groups * np.arange(GROUP)).reshape(len(values), -1)
+    return candidates[rows, values.take(candidates + rows * values.shape[1]).argsort()[:, :k]]

@@ -12,7 +12,7 @@ from sklearn.tree import ExtraTreeClassifier
 from ofal_sklearn.opinions.base import Opinion, TrainingSet, floored_log
 
 # Each tree leaves out one fold, which costs less accuracy than a bootstrap's third of the rows.
-N_FOLDS, N_REPEATS = 5, 16
+N_FOLDS = 5
 # Half the columns at each split, so that a few good ones are found among many.
 SPLIT_SHARE, MAX_SPLIT_COLUMNS = 0.5, 64
 MAX_LEAVES = 500
@@ -21,7 +21,9 @@ FLOOR = 0.05
 
 @dataclass
 class Trees(Opinion):
-    """Held-out scores come from the trees that left a row out."""
+    """Held-out scores come from the trees that left a row out. Each repeat grows five."""
+
+    n_repeats: int = 16
 
     max_labels = 10_000
 
@@ -36,7 +38,7 @@ class Trees(Opinion):
         classes = np.arange(data.n_classes)
         padded, codes = np.vstack([X, X[np.zeros_like(classes)]]), np.r_[data.codes, classes]
         votes, self.trees_ = np.zeros((len(data), data.n_classes)), []
-        for repeat in range(N_REPEATS):
+        for repeat in range(self.n_repeats):
             folds = data.folds(N_FOLDS, repeat)
             for fold in np.unique(folds):
                 tree = ExtraTreeClassifier(
@@ -49,7 +51,7 @@ class Trees(Opinion):
                     warnings.filterwarnings("ignore", "The number of unique classes")
                     self.trees_.append(tree.fit(padded, codes, weights, check_input=False).tree_)
                 votes[folds == fold] += self.trees_[-1].predict(X[folds == fold])
-        return floored_log(votes / N_REPEATS, FLOOR)
+        return floored_log(votes / self.n_repeats, FLOOR)
 
     def logits(self, X: np.ndarray) -> np.ndarray:
         X = _as_float32(X)

@@ -67,7 +67,7 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
         How much an error on each class costs. "balanced" makes all classes count alike, whatever
         their shares. It scales the probabilities, so they are no longer calibrated.
     label_smoothing : float, default=0.1
-    working_set : int, default=6000
+    working_set : int or "auto", default="auto"
         Pool rows looked at in a round. It bounds time and memory.
     patience : int, default=4
         With validation data, stop after this many rounds in a row below the best.
@@ -116,7 +116,7 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
         class_weight: Any = None,
         opinions: Any = "auto",
         label_smoothing: float = 0.1,
-        working_set: int = 6_000,
+        working_set: int | str = "auto",
         patience: int = 4,
         unlabelled: Any = -1,
         device: str = "auto",

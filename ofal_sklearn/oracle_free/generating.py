@@ -30,8 +30,8 @@ TUNED = {
     "max_tries": 1,
 }
 N_PASSES = 8
-# Walks a round. Without a gradient, each step costs nine predictions.
-NETWORK_WALKS, OTHER_WALKS = 400, 100
+# Walks a round without a gradient, where each step costs nine predictions.
+PROBED_WALKS = 100
 
 
 def with_vae(state: State, data: TrainingData, settings: Settings) -> State:
@@ -47,9 +47,10 @@ def with_vae(state: State, data: TrainingData, settings: Settings) -> State:
     return replace(state, augmenter=_changed(state.augmenter, vae=vae), has_vae=True)
 
 
-def walked(state: State, pseudo: Targets, rng: np.random.Generator) -> Augmentation:
+def walked(state: State, pseudo: Targets, effort: float, rng: np.random.Generator) -> Augmentation:
     """Walk a random few of the pseudo-labelled rows. ``seed_index`` counts among all of them."""
-    n_walks = NETWORK_WALKS if isinstance(state.estimator, MCDropoutClassifier) else OTHER_WALKS
+    has_gradient = isinstance(state.estimator, MCDropoutClassifier)
+    n_walks = round(effort * (state.encoder.defaults.n_walks if has_gradient else PROBED_WALKS))
     tuned = TUNED | {"n_per_class": max(1, n_walks // len(state.classes))}
     changes = {name: one for name, one in tuned.items() if getattr(state.augmenter, name) == "auto"}
     augmenter = for_round(state, rng, n_passes=state.augmenter.n_passes or N_PASSES, **changes)

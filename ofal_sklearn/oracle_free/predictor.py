@@ -14,7 +14,7 @@ from ofal_sklearn.encoders.base import Encoder
 from ofal_sklearn.models.any_estimator import classes_of, is_fitted
 from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.opinions.blend import Blend
-from ofal_sklearn.opinions.features import FeatureSpace, unit_length
+from ofal_sklearn.opinions.features import ENCODED, FeatureSpace, unit_length
 
 # The least that an estimator's probabilities are taken to be, shared among the classes.
 FLOOR = 0.002
@@ -54,7 +54,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         return True
 
     def predict(self, rows: Rows) -> np.ndarray:
-        return self.classes_[self._map(lambda chunk: self._proba(chunk).argmax(1), rows)]
+        return self.classes_[self._map(self._codes, rows)]
 
     def predict_proba(self, rows: Rows) -> np.ndarray:
         return self._map(self._proba, rows)
@@ -65,7 +65,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         def of_chunk(chunk: Rows) -> np.ndarray:
             encoded = self.encoder.encode(chunk)
             hidden = self.by_estimator(chunk, encoded)[1] if self.weight else None
-            return self.joined(self.by_opinions(encoded, predicts=False)[1], hidden, self.weight)
+            return self.joined(self.side_by_side(self.features(encoded)), hidden, self.weight)
 
         return self._map(of_chunk, rows)
 
@@ -75,20 +75,27 @@ class Predictor(ClassifierMixin, BaseEstimator):
         proba = np.nan_to_num(proba, posinf=0, neginf=0) - self.smoothing / proba.shape[1]
         return normalised(proba.clip(0) + FLOOR / proba.shape[1]), hidden
 
-    def by_opinions(
-        self, encoded: Tensor, predicts: bool = True
-    ) -> tuple[np.ndarray | None, np.ndarray]:
-        """The blend's probabilities, and its families of features side by side, by weight."""
+    def features(self, encoded: Tensor) -> dict[str, np.ndarray]:
+        """The rows in each family that has earned weight."""
         if self.blend is None or self.space is None:
-            flat = encoded.flatten(1).numpy()
-            return None, flat / np.float32(flat.shape[1] ** 0.5)
-        weights = self.blend.families
-        features = self.space.transform(encoded.numpy(), weights.index)
-        scaled = [X * (weights[n] ** 0.5 / self.space.spreads[n]) for n, X in features.items()]
-        proba = self.blend.predict_proba(features) if predicts else None
-        if proba is not None and self.blend_factors is not None:
-            proba = normalised(proba * self.blend_factors)
-        return proba, np.hstack(scaled, dtype=np.float32)
+            return {ENCODED: encoded.flatten(1).numpy()}
+        return self.space.transform(encoded.numpy(), self.blend.families.index)
+
+    def by_opinions(self, features: dict[str, np.ndarray]) -> np.ndarray | None:
+        """The blend's probabilities, if there is one."""
+        if self.blend is None:
+            return None
+        proba = self.blend.predict_proba(features)
+        return proba if self.blend_factors is None else normalised(proba * self.blend_factors)
+
+    def side_by_side(self, features: dict[str, np.ndarray]) -> np.ndarray:
+        """The families as one, each with its weight's share of a distance."""
+        if self.blend is None or self.space is None:
+            return features[ENCODED] / np.float32(features[ENCODED].shape[1] ** 0.5)
+        scales = self.blend.families**0.5 / pd.Series(self.space.spreads)
+        return np.hstack(
+            [X * np.float32(scales[name]) for name, X in features.items()], dtype=np.float32
+        )
 
     def mixed(self, by_estimator: np.ndarray | None, by_opinions: np.ndarray | None) -> np.ndarray:
         """The two as one, before class weights. Either may be missing."""
@@ -120,8 +127,26 @@ class Predictor(ClassifierMixin, BaseEstimator):
             return self.weighted(proba)
         encoded = self.encoder.encode(rows)
         by_estimator = self.by_estimator(rows, encoded)[0] if self.weight > 0 else None
-        by_opinions = self.by_opinions(encoded)[0] if self.weight < 1 else None
+        return self._with_opinions(by_estimator, encoded)
+
+    def _with_opinions(self, by_estimator: np.ndarray | None, encoded: Tensor) -> np.ndarray:
+        by_opinions = self.by_opinions(self.features(encoded)) if self.weight < 1 else None
         return self.weighted(self.mixed(by_estimator, by_opinions)).astype(np.float32)
+
+    def _codes(self, rows: Rows) -> np.ndarray:
+        """The likeliest columns. The opinions are asked only where they could change the answer."""
+        if self.blend is None or not 0.5 < self.weight < 1:
+            return self._proba(rows).argmax(1)
+        encoded = self.encoder.encode(rows)
+        by_estimator = self.by_estimator(rows, encoded)[0]
+        factors = 1 if self.factors is None else self.factors
+        least = self.weight * self.mixed(by_estimator, None) * factors
+        codes, most = least.argmax(1), least + (1 - self.weight) * factors
+        most[np.arange(len(codes)), codes] = 0
+        close = np.flatnonzero(most.max(1) >= least.max(1))
+        if len(close):
+            codes[close] = self._with_opinions(by_estimator[close], encoded[close]).argmax(1)
+        return codes
 
     def _map(self, function: Any, rows: Rows) -> np.ndarray:
         # An opinion may hold a row's distance from each of a thousand labels.

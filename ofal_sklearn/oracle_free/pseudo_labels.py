@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ofal_sklearn.data.rows import Rows, join, take
 from ofal_sklearn.encoders.base import fingerprints
-from ofal_sklearn.models.classifier import MCDropoutClassifier
+from ofal_sklearn.opinions.features import Components
 from ofal_sklearn.opinions.graph import neighbour_graph, spread
 from ofal_sklearn.oracle_free.examples import Targets, TrainingData
 from ofal_sklearn.oracle_free.predictor import normalised
@@ -23,6 +23,8 @@ LABELS_TO_HALVE_GRAPH = 100
 MAX_OWN_WEIGHT = 0.9
 # Agreeing with the opinions on this share of the rows, a belief counts for nothing; on this, fully.
 TRUSTED_AGREEMENT = (0.5, 0.75)
+# A large working set is searched on this many principal components, found from this many rows.
+GRAPH_DIMENSIONS, GRAPH_SAMPLE = 64, 1_000
 
 
 @dataclass
@@ -52,7 +54,14 @@ class WorkingSet:
         labelled = labelled[data.some_labelled(size, rng, state.encoder.width)]
         encoded = torch.cat([labelled.encoded, encoded[new]])
         rows = join([labelled.rows, take(rows, new)])
-        return cls(labelled, rows, encoded, *state.predictor.by_opinions(encoded))
+        predictor, features = state.predictor, state.predictor.features(encoded)
+        return cls(
+            labelled,
+            rows,
+            encoded,
+            predictor.by_opinions(features),
+            predictor.side_by_side(features),
+        )
 
 
 def label_pool(
@@ -93,7 +102,7 @@ def label_pool(
 
 def judge(state: State, encoded: Tensor, seed_proba: np.ndarray) -> np.ndarray:
     """Soft labels for generated rows. A walk may cross into another class, so the blend checks."""
-    by_opinions = state.predictor.by_opinions(encoded)[0]
+    by_opinions = state.predictor.by_opinions(state.predictor.features(encoded))
     if by_opinions is None:
         return seed_proba
     # The seed's label counts as far as neighbours do.
@@ -127,12 +136,12 @@ def _spread(
     # The guesses on all rows together weigh as much as the labels.
     evidence = guess * len(working.labelled) / len(guess)
     evidence[: len(working.labelled)] += working.labelled.proba
-    is_network = isinstance(state.estimator, MCDropoutClassifier)
-    device = state.estimator.net_.device if is_network else "cpu"
     points = state.predictor.joined(working.features, hidden, 0.5)
-    graph = neighbour_graph(torch.tensor(points, dtype=torch.float32, device=device))
-    reached = spread(graph, torch.tensor(evidence).float(), state.encoder.defaults.graph_alpha)
-    return normalised(reached.numpy().astype(float))
+    if len(points) > 2 * GRAPH_SAMPLE:
+        axes = Components(n_components=GRAPH_DIMENSIONS).fit(points[-GRAPH_SAMPLE:])
+        points = axes.transform(points)
+    reached = spread(neighbour_graph(points), evidence, state.encoder.defaults.graph_alpha)
+    return normalised(reached.astype(float))
 
 
 def _graph_weight(state: State) -> float:

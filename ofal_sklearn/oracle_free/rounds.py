@@ -31,10 +31,12 @@ from ofal_sklearn.oracle_free.weighing import matched_to_blend, weighed
 STAGES = (0.5, 0.75, 1.0)
 
 
-def planned(state: State, data: TrainingData, settings: Settings, n_rounds: int | None) -> State:
+def planned(
+    state: State, data: TrainingData, settings: Settings, n_rounds: int | None, effort: float = 1.0
+) -> State:
     """With the next rounds decided: ``n_rounds`` of them, or the settings' number."""
     defaults, is_trained = informed(state).encoder.defaults, is_fitted(state.estimator)
-    settings = settings.sized(defaults, len(data.labelled), len(data.free))
+    settings = settings.sized(defaults, len(data.labelled), len(data.free), effort)
     planner = settings.later_plan if is_trained else settings.first_plan
     plans = planner(defaults.first_kept, settings.n_rounds if n_rounds is None else n_rounds)
     if not isinstance(state.estimator, MCDropoutClassifier):
@@ -43,7 +45,7 @@ def planned(state: State, data: TrainingData, settings: Settings, n_rounds: int 
     elif is_trained and not state.history:
         # A model that came trained is round 0, so that it too is on record and can be best.
         plans = [RoundPlan(0, 0, 1), *plans]
-    return replace(state, pending=tuple(plans))
+    return replace(state, pending=tuple(replace(one, effort=effort) for one in plans))
 
 
 def informed(state: State) -> State:
@@ -63,12 +65,13 @@ def run_rounds(
     state = _ready_for(state, data, labelled)
     for _ in tqdm(range(len(state.pending)), desc="rounds", disable=not verbose):
         if state.pending[0].uses_pool and len(data.free) and not settings.is_frozen:
-            redraws = state.encoder.defaults.redraws and len(data.free) > settings.working_set
+            size = settings.working_rows(state.encoder.defaults, state.pending[0])
+            redraws = state.encoder.defaults.redraws and len(data.free) > size
             if working is None or redraws:
                 rng = np.random.default_rng(
                     [state.seed, len(labelled), redraws * len(state.history)]
                 )
-                working = WorkingSet.drawn(state, data, labelled, settings.working_set, rng)
+                working = WorkingSet.drawn(state, data, labelled, size, rng)
         state = run_round(state, data, labelled, working, settings)
         yield state
 
@@ -196,7 +199,7 @@ def _fresh_rows(
         state = replace(state, pool_shares=pseudo.proba.mean(0))
     if not (settings.walk and len(pseudo)):
         return state, [pseudo, pseudo[:0]], None
-    augmentation = generating.walked(state, pseudo, rng)
+    augmentation = generating.walked(state, pseudo, plan.effort, rng)
     pairs = Pairs.of(augmentation)
     if not len(pairs.generated):
         return replace(state, pairs=pairs), [pseudo, pseudo[:0]], augmentation

@@ -26,6 +26,7 @@ class RoundPlan:
 
     It trains for ``n_steps`` from ``start`` to ``end`` of the learning-rate schedule. If it
     ``uses_pool``, it first labels the surest ``kept`` part of each class and walks some of that.
+    ``effort`` is the part of the usual rows and walks that it takes.
     """
 
     n_steps: int
@@ -33,6 +34,7 @@ class RoundPlan:
     end: float
     uses_pool: bool = False
     kept: float = 0.0
+    effort: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Settings:
     class_shares: Any
     class_weight: Any
     label_smoothing: float
-    working_set: int
+    working_set: Any
 
     @classmethod
     def of(cls, owner: Any) -> "Settings":
@@ -62,7 +64,7 @@ class Settings:
         check_count("round_steps", self.round_steps, auto=True)
         check_choice("pseudo_labels", self.pseudo_labels, ["fresh", "frozen"])
         check_range("label_smoothing", self.label_smoothing, 0, 1)
-        check_count("working_set", self.working_set)
+        check_count("working_set", self.working_set, auto=True)
         if not isinstance(self.class_shares, dict):
             check_choice("class_shares", self.class_shares, ["auto", "labels"], "a dict of shares")
         weights = self.class_weight
@@ -88,19 +90,26 @@ class Settings:
             check_choice("features", one.features, [ENCODED, *defaults.families])
         return {name: one for name, one in chosen.items() if one is not None}
 
-    def sized(self, defaults: Defaults, n_labels: int, n_unlabelled: int) -> "Settings":
+    def sized(
+        self, defaults: Defaults, n_labels: int, n_unlabelled: int, effort: float = 1.0
+    ) -> "Settings":
         """These settings with numbers in place of "auto"."""
         # Thousands of labels need more steps just to be seen a few times each.
         initial_steps, stretch = defaults.initial_steps, float(np.clip(n_labels / 3_000, 1, 10))
         if defaults.steps_follow_data:
-            initial_steps = int(np.clip(n_labels, initial_steps, 5 * initial_steps))
+            initial_steps = int(np.clip(n_labels, initial_steps, 3 * initial_steps))
             stretch *= float(np.clip((n_labels + n_unlabelled) / 5_000, 0.1, 1)) ** 0.5
         usual: dict[str, Any] = {
             "n_rounds": defaults.n_rounds,
             "initial_steps": round(initial_steps * max(1, stretch)),
-            "round_steps": round(defaults.round_steps * stretch),
+            "round_steps": round(defaults.round_steps * stretch * effort),
         }
         return replace(self, **{k: v for k, v in usual.items() if getattr(self, k) == "auto"})
+
+    def working_rows(self, defaults: Defaults, plan: RoundPlan) -> int:
+        """How many unlabelled rows a round labels."""
+        is_auto = self.working_set == "auto"
+        return round(defaults.working_set * plan.effort) if is_auto else int(self.working_set)
 
     def first_plan(self, first_kept: float, n_rounds: int) -> list[RoundPlan]:
         """Training on the labels alone, then the rounds, all on one falling schedule."""

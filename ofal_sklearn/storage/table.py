@@ -74,7 +74,7 @@ TABLE = [
     Entry("pairs", examples.Pairs, "seeds generated"),
     Entry("predictor", predictor.Predictor),
     Entry("record", record.Record, "keys proba classes"),
-    Entry("round_plan", settings.RoundPlan, "n_steps start end uses_pool kept"),
+    Entry("round_plan", settings.RoundPlan, "n_steps start end uses_pool kept effort"),
     Entry("state", state.State, "predictor augmenter seed record pairs came_trained n_first_labels n_first_rows has_seen_pool has_vae n_labels_at_start pool_shares matched_sharpness opinions held_out pending history"),
 
     Entry("ofal_learner", ofal.OFALActiveLearner, f"{_LEARNER} learning_curve_ given=_given progress=_progress", "X_training y_training", _gather_labels),
@@ -128,6 +128,7 @@ TABLE = [
     Entry("columns_family", features.Columns, "*"),
     Entry("components_family", features.Components, "*"),
     Entry("whitening_family", features.LocalWhitening, "*"),
+    Entry("neighbours_family", features.Neighbours, "*"),
     Entry("smoothing_family", features.Smoothing, "*"),
     Entry("edges_family", image_features.Edges, "*"),
     Entry("patches_family", image_features.Patches, "*"),

@@ -10,6 +10,7 @@ from ofal_sklearn.opinions.features import (
     Components,
     FeatureSpace,
     LocalWhitening,
+    Neighbours,
     Smoothing,
     unit_length,
 )
@@ -97,9 +98,10 @@ def test_labels_beyond_an_opinions_limit_are_scored_too(monkeypatch):
 
 def test_smoothing_by_hand():
     pool = np.array([[1, 0], [0.8, 0.6], [-1, 0]], np.float32)
-    smoothing = Smoothing(n_neighbours=1, n_passes=1).fit(pool)
+    with_neighbours = Neighbours().fit(pool).transform
+    smoothing = Smoothing(n_neighbours=1, n_passes=1).fit(with_neighbours(pool))
     # A row of the pool skips itself; a new one takes its nearest.
-    found = smoothing.transform(np.array([[1, 0], [0, 1]], np.float32))
+    found = smoothing.transform(with_neighbours(np.array([[1, 0], [0, 1]], np.float32)))
     np.testing.assert_allclose(found, unit_length(np.array([[1.8, 0.6], [0.8, 1.6]])), rtol=1e-6)
 
 

@@ -4,7 +4,6 @@ import copy
 
 import numpy as np
 import pytest
-import torch
 from scipy.special import softmax
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
@@ -131,10 +130,10 @@ def test_the_graph_of_three_points_on_a_line():
     # 0 ranks (1, 2), 1 ranks (0, 2) and 2 ranks (1, 0); an edge sums one over both ranks.
     weights = np.array([[0, 2, 1], [2, 0, 1.5], [1, 1.5, 0]])
     expected = weights / np.sqrt(np.outer(weights.sum(1), weights.sum(1)))
-    graph = neighbour_graph(torch.tensor([[0.0], [1.0], [3.0]]))
-    np.testing.assert_allclose(graph.to_dense(), expected, rtol=1e-6)
+    graph = neighbour_graph(np.array([[0.0], [1.0], [3.0]]))
+    np.testing.assert_allclose(graph.toarray(), expected, rtol=1e-6)
     limit = np.linalg.inv(np.eye(3) - 0.5 * expected)
-    np.testing.assert_allclose(spread(graph, torch.eye(3), 0.5), limit, rtol=1e-5)
+    np.testing.assert_allclose(spread(graph, np.eye(3), 0.5), limit, rtol=1e-5)
 
 
 @pytest.mark.parametrize("opinion", [Graph(alpha=0.99), DiffusedKernel(alpha=0.97)])
