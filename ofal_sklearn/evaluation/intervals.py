@@ -121,7 +121,8 @@ class Sample:
         n_inside = sizes_inside.sum()
         unseen = sizes_inside[counts == 0].sum() / n_inside
         draws = (1 - unseen) * draws + unseen * rng.integers(2, size=len(draws))
-        return draws.clip(n_hits / n_inside, (n_inside - n_misses) / n_inside)
+        # Whole rows: in a small pool, an end at 3.1 misses would rule out the 3 that were seen.
+        return np.round(draws * n_inside).clip(n_hits, n_inside - n_misses) / n_inside
 
 
 def _wilson(mean: float, variance: float, n_draws: int) -> np.ndarray:

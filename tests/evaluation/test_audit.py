@@ -134,6 +134,12 @@ def test_many_right_checks_do_not_excuse_a_poor_model():
     assert not audit.promise().mask.any()
 
 
+def test_a_small_pool_may_have_no_more_errors_than_were_seen():
+    proba, truth = pool(lambda rank: 0 * rank, n=144, claimed=good)
+    audit = audited(proba, truth, n=72)
+    assert audit.tell(audit.asked[:3], ["yak"] * 3).accuracy.high == 141 / 144
+
+
 def test_no_error_seen_is_not_certainty():
     audit = audited(*pool(lambda rank: 0 * rank))
     assert audit.accuracy.value == audit.accuracy.high == 1
