@@ -152,7 +152,7 @@ def _as_column(y: Any, n_rows: int, name: str) -> np.ndarray:
     if is_other_frame(y):
         y = to_pandas(y)
     if isinstance(y, np.ma.MaskedArray) and y.mask.any():
-        y = np.where(y.mask, None, y.data)
+        y = np.where(y.mask, np.array(None), y.data)
     if has_several_labels_a_row(y):
         raise ValueError(
             f"{name} has several labels a row, but y should be a 1d array of one class a row. Pass "

@@ -25,7 +25,7 @@ from ofal_sklearn.project.database import Database, pack
 
 _LIST = "(SELECT value FROM json_each(?))"
 # The bulk of a data set, which is stored apart since predicting its rows needs none of it.
-_CONTENT = {"X": [], "y": None, "fingerprints": None, "cells": None}
+_CONTENT: dict[str, Any] = {"X": [], "y": None, "fingerprints": None, "cells": None}
 
 
 def read_source(
