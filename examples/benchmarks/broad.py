@@ -49,7 +49,10 @@ STRATEGIES = {
     "OFAL": {},
     "OFAL, random rows": {"query_strategy": strategies.uniform_sampling},
     "OFAL, margin": {"query_strategy": strategies.margin_sampling},
+    "OFAL, BatchBALD": {"query_strategy": strategies.batch_bald_sampling},
+    "OFAL, EPIG": {"query_strategy": strategies.epig_sampling},
 }
+SMALL_POOLS, SMALL_POOL_ROWS = {f"{name}, small pool": name for name in TABLES}, 150
 GAUSSIANS = {"2,000 columns": (10_000, 2_000, 5), "100 classes": (20_000, 50, 100)}
 LOGISTIC = [name for name in PEERS if name.startswith("logistic")]
 EMBEDDED = [f"{name} embedded" for name in TEXTS]
@@ -57,11 +60,13 @@ ALL_TEXTS = [*TEXTS, *UNTUNED_TEXTS]
 # part: data sets, methods, whether there is an oracle
 PARTS = {
     "tables": (TABLES, [*OURS, "extra trees", "logistic regression"], False),
+    "small-pools": (SMALL_POOLS, ["OFAL", "no walk"], False),
     "gaussians": (GAUSSIANS, ["OFAL", "logistic regression"], False),
     "texts": (ALL_TEXTS, ["OFAL", *LOGISTIC], False),
     "embedded": ([f"{name} embedded" for name in ALL_TEXTS], ["OFAL", *LOGISTIC], False),
     "images": (SMALL_IMAGES, ["OFAL", "labels only", "SVC"], False),
     "oracle": (TABLES, ["OFAL", *MARGIN_LEARNERS], True),
+    "strategies": (UNTUNED_TABLES, list(STRATEGIES), True),
     "text-queries": (EMBEDDED, ["OFAL", "OFAL, random rows"], True),
     "photo-queries": (["cifar10"], ["OFAL", "OFAL, random rows"], True),
 }
@@ -75,6 +80,11 @@ def measure(args, data, method, seed, has_oracle):
         X, y = table(n_rows + 2_000, n_columns, n_classes, seed)
         X, y, X_test, y_test = X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]
         partial = np.where(np.arange(n_rows) < 10 * n_classes, y, -1)
+    elif data in SMALL_POOLS:
+        X, y, X_test, y_test = split(SMALL_POOLS[data], args.data, seed)
+        partial = first_labels(SMALL_POOLS[data], y, rng)
+        kept = (partial >= 0) | (np.cumsum(partial < 0) <= SMALL_POOL_ROWS)
+        X, y, partial = X[kept], y[kept], partial[kept]
     elif data == "cifar10":
         (X, y, X_test, y_test), partial = load(data, args.data, seed), None
     else:
@@ -175,7 +185,7 @@ def main(argv=None):
     options.add_argument("--part", nargs="+", choices=PARTS, default=list(PARTS))
     options.add_argument("--sets", nargs="+", help="only these data sets")
     options.add_argument("--methods", nargs="+", help="only these")
-    options.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    options.add_argument("--seeds", nargs="+", type=int, default=[3, 4, 5])
     args = options.parse_args(argv)
     for part in args.part:
         sets, methods, has_oracle = PARTS[part]

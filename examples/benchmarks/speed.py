@@ -3,7 +3,7 @@
     python examples/benchmarks/speed.py --data DIR [--rows bald query ...]
 
 Run it on an idle machine. Short timings are the best of three, after a warm-up; a peer with
-settings that affect its speed gets the fastest of them.
+settings that affect its speed gets the fastest of them. Tables are timed on one thread.
 """
 
 import copy
@@ -19,11 +19,14 @@ from baal.active.heuristics import BALD
 from baal.bayesian.caching_utils import MCCachingModule
 from baal.bayesian.dropout import MCDropoutModule
 from baal.modelwrapper import ModelWrapper, TrainingArgs
-from data_sets import draw_labels, load
+from broad import features_for
+from data_sets import TABLES, draw_labels, first_labels, load, split
 from harness import parser
 from modAL.uncertainty import margin_sampling
 from sklearn.decomposition import PCA
-from sklearn.semi_supervised import LabelSpreading
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
+from threadpoolctl import threadpool_limits
 from torch import nn
 from torch.nn import functional
 
@@ -37,6 +40,9 @@ from ofal_sklearn import (
     strategies,
 )
 from ofal_sklearn.models.training import Source
+
+# The tables whose pool has 10,000 rows, and the seed of the tables' splits.
+LARGE_TABLES, SEED = ("adult", "letter", "mammography", "pendigits", "shuttle"), 3
 
 
 class OwnModule(nn.Module):
@@ -168,17 +174,43 @@ class Benchmark:
         return seconds(fit, 1), "LabelSpreading on 50 components"
 
     def fit(self):
-        def fit_and_query(X, y):
-            model = OFALClassifier(random_state=0, **self.sizes)
-            fit = seconds(lambda: model.fit(X, y), 1)
-            return fit, seconds(lambda: strategies.diverse_margin_sampling(model, X, 20), 1)
+        model = OFALClassifier(random_state=0, **self.sizes)
+        ours = seconds(lambda: model.fit(self.X, self.partial), 1)
+        self.report("default fit", ours, *self.label_spreading)
 
-        usual = fit_and_query(self.X, self.partial)
-        self.report("default fit", usual[0], *self.label_spreading)
-        unlabelled = np.full(9 * len(self.X), -1)
-        large = fit_and_query(np.tile(self.X, (10, 1, 1)), np.r_[self.partial, unlabelled])
-        self.report("fit on ten times the rows", large[0], usual[0], "the usual size")
-        self.report("query on ten times the rows", large[1], usual[1], "the usual size")
+    def tables(self, names):
+        """Each table raw, as a peer would get it, and its labels. The first is also a warm-up."""
+        for name in [] if self.small else [names[0], *names]:
+            X, y, _, _ = split(name, self.args.data, SEED)
+            yield name, X, features_for(name, X).fit_transform(X), y
+        if self.small:
+            flat = self.X.reshape(len(self.X), -1)[:, ::9]
+            yield from [("satellite", flat, flat, self.y)] * 2
+
+    def table_fit(self):
+        times = {}
+        for name, X, prepared, y in self.tables(LARGE_TABLES):
+            labels = first_labels(name, y, np.random.default_rng(SEED))
+            ours = OFALClassifier(random_state=SEED, **self.sizes)
+            peer = SelfTrainingClassifier(RandomForestClassifier(random_state=SEED))
+            fits = partial(ours.fit, X, labels), partial(peer.fit, prepared, labels)
+            times[name] = [seconds(fit, 1) for fit in fits]
+        self.report_each("fit of a table", times, "a self-trained random forest")
+
+    def table_label(self):
+        times, n_batches = {}, 1 if self.small else 10
+        for name, X, prepared, y in self.tables(TABLES):
+            known = np.flatnonzero(first_labels(name, y, np.random.default_rng(SEED), 20) >= 0)
+            learner = OFALActiveLearner(X_pool=X, random_state=SEED, **self.sizes)
+            ours = batch_seconds(partial(label_and_query, learner, y), known, n_batches)
+            theirs = batch_seconds(partial(refit_and_query, prepared, y, []), known, n_batches)
+            times[name] = ours, theirs
+        self.report_each("label then query, a table", times, "modAL's margin, 100 extra trees")
+
+    def report_each(self, work, times, peer):
+        for name, (ours, theirs) in times.items():
+            self.report(f"{work}, {name}", ours, theirs, peer)
+        self.report(f"{work}, mean", *np.mean(list(times.values()), axis=0), peer)
 
     def label(self):
         learner = OFALActiveLearner(X_pool=self.X, random_state=0, **self.sizes)
@@ -205,6 +237,26 @@ class Benchmark:
             )
 
 
+def batch_seconds(answer_and_ask, first, n_batches):
+    """The mean time of the batches after the first labels."""
+    indices, start = answer_and_ask(first), time.perf_counter()
+    for _ in range(n_batches):
+        indices = answer_and_ask(indices)
+    return (time.perf_counter() - start) / n_batches
+
+
+def label_and_query(learner, y, indices):
+    return learner.label(indices, y[indices]).query(n_instances=10)[0]
+
+
+def refit_and_query(X, y, known, indices):
+    """What modAL's ``teach`` and ``query`` do. Its own learner fails on today's scikit-learn."""
+    known.extend(indices)
+    free = np.delete(np.arange(len(X)), known)
+    trees = ExtraTreesClassifier(100, random_state=SEED).fit(X[known], y[known])
+    return free[margin_sampling(trees, X[free], n_instances=10)]
+
+
 def bare_loop(module, rows, targets, n_steps):
     optimiser = torch.optim.AdamW(module.train().parameters(), 1e-3, fused=True)
     for batch in torch.randint(len(rows), (n_steps, 128)):
@@ -214,13 +266,14 @@ def bare_loop(module, rows, targets, n_steps):
 
 
 def main(argv=None):
-    rows = ["bald", "query", "walk", "step", "fit", "label"]
+    rows = ["bald", "query", "walk", "step", "fit", "label", "table_fit", "table_label"]
     options = parser(__doc__, "speed")
     options.add_argument("--rows", nargs="+", choices=rows, default=rows)
     args = options.parse_args(argv)
     benchmark = Benchmark(args)
     for row in args.rows:
-        getattr(benchmark, row)()
+        with threadpool_limits(1 if row.startswith("table") else None):
+            getattr(benchmark, row)()
 
 
 if __name__ == "__main__":

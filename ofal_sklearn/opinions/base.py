@@ -81,6 +81,8 @@ class Opinion(ABC):
     uses_pool: ClassVar[bool] = False
     #: It is fitted on a sample of any more labels than this.
     max_labels: ClassVar[int] = 1_500
+    #: How many folds score it.
+    n_folds: ClassVar[int] = N_FOLDS
 
     @abstractmethod
     def fit(self, data: TrainingSet) -> Self:
@@ -95,7 +97,7 @@ class Opinion(ABC):
 
         This does it by folds. Override it where there is a quicker way.
         """
-        held_out, folds = np.zeros((len(data), data.n_classes)), data.folds(N_FOLDS)
+        held_out, folds = np.zeros((len(data), data.n_classes)), data.folds(self.n_folds)
         for fold in np.unique(folds):
             is_held = folds == fold
             held_out[is_held] = copy.copy(self).fit(data[~is_held]).logits(data.X[is_held])

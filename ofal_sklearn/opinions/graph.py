@@ -58,6 +58,7 @@ class Graph(Opinion):
     learns_metric: bool = True
 
     uses_pool = True
+    n_folds = 3  # each needs a graph of its own
 
     def fit(self, data: TrainingSet) -> Self:
         self._spread(data, data.memberships)

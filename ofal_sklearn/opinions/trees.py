@@ -3,11 +3,11 @@
 import warnings
 from dataclasses import dataclass
 from functools import reduce
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn import config_context
-from sklearn.tree import ExtraTreeClassifier
+from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
 from ofal_sklearn.opinions.base import Opinion, TrainingSet, floored_log
 
@@ -17,6 +17,9 @@ N_FOLDS = 5
 SPLIT_SHARE, MAX_SPLIT_COLUMNS = 0.5, 64
 MAX_LEAVES = 500
 FLOOR = 0.05
+# Regression on one-hot classes makes the same splits. Up to this many targets it is the quicker,
+# because a small classifier spends half its time checking its labels.
+MAX_REGRESSED = 1_000
 
 
 @dataclass
@@ -36,26 +39,28 @@ class Trees(Opinion):
         n_columns = int(np.clip(SPLIT_SHARE * X.shape[1], 1, MAX_SPLIT_COLUMNS))
         # Every class gets a column in every tree, from a row that weighs nothing.
         classes = np.arange(data.n_classes)
-        padded, codes = np.vstack([X, X[np.zeros_like(classes)]]), np.r_[data.codes, classes]
+        padded, targets = np.vstack([X, X[np.zeros_like(classes)]]), np.r_[data.codes, classes]
+        grower: type[ExtraTreeClassifier | ExtraTreeRegressor] = ExtraTreeClassifier
+        if len(data) * data.n_classes <= MAX_REGRESSED:
+            grower, targets = ExtraTreeRegressor, np.eye(data.n_classes)[targets]
+        max_leaves = MAX_LEAVES if len(data) > MAX_LEAVES else None
         votes, self.trees_ = np.zeros((len(data), data.n_classes)), []
-        for repeat in range(self.n_repeats):
-            folds = data.folds(N_FOLDS, repeat)
-            for fold in np.unique(folds):
-                tree = ExtraTreeClassifier(
-                    max_features=n_columns,
-                    max_leaf_nodes=MAX_LEAVES if len(data) > MAX_LEAVES else None,
-                    random_state=random_state,
-                )
-                weights = np.r_[data.weights * (folds != fold), 0 * classes]
-                with config_context(skip_parameter_validation=True), warnings.catch_warnings():
-                    warnings.filterwarnings("ignore", "The number of unique classes")
-                    self.trees_.append(tree.fit(padded, codes, weights, check_input=False).tree_)
-                votes[folds == fold] += self.trees_[-1].predict(X[folds == fold])
+        with config_context(skip_parameter_validation=True), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            for repeat in range(self.n_repeats):
+                folds = data.folds(N_FOLDS, repeat)
+                for fold in np.unique(folds):
+                    tree = grower(
+                        max_features=n_columns, max_leaf_nodes=max_leaves, random_state=random_state
+                    )
+                    weights = np.concatenate([data.weights * (folds != fold), 0 * classes])
+                    self.trees_.append(tree.fit(padded, targets, weights, check_input=False).tree_)
+                    votes[folds == fold] += _votes(self.trees_[-1], X[folds == fold])
         return floored_log(votes / self.n_repeats, FLOOR)
 
     def logits(self, X: np.ndarray) -> np.ndarray:
         X = _as_float32(X)
-        votes = reduce(np.add, (tree.predict(X) for tree in self.trees_))
+        votes = reduce(np.add, (_votes(tree, X) for tree in self.trees_))
         return floored_log(votes / len(self.trees_), FLOOR)
 
     @property
@@ -64,6 +69,10 @@ class Trees(Opinion):
         gains = sum(tree.compute_feature_importances(normalize=False) for tree in self.trees_)
         gains = np.maximum(gains, 0)
         return gains / gains.mean() if gains.any() else np.ones_like(gains)
+
+
+def _votes(tree: Any, X: np.ndarray) -> np.ndarray:
+    return np.asarray(tree.predict(X)).reshape(len(X), -1)
 
 
 def _as_float32(X: np.ndarray) -> np.ndarray:

@@ -68,7 +68,8 @@ class OFALClassifier(ClassifierMixin, RowsEstimator):
         their shares. It scales the probabilities, so they are no longer calibrated.
     label_smoothing : float, default=0.1
     working_set : int or "auto", default="auto"
-        Pool rows looked at in a round. It bounds time and memory.
+        Pool rows looked at in a round. It bounds time and memory. "auto" is 6,000, and 3,000 for
+        a table.
     patience : int, default=4
         With validation data, stop after this many rounds in a row below the best.
     unlabelled : default=-1

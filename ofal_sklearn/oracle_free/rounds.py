@@ -197,7 +197,10 @@ def _fresh_rows(
     pseudo = label_pool(state, working, plan.kept, settings, first_labels)
     if len(pseudo):
         state = replace(state, pool_shares=pseudo.proba.mean(0))
-    if not (settings.walk and len(pseudo)):
+    # A short round walks anew only once the labels have doubled; till then real rows stand in.
+    last_walk = max((one["n_labelled"] for one in state.history if one["n_generated"]), default=0)
+    is_due = plan.effort == 1 or len(data.labelled) >= 2 * last_walk
+    if not (settings.walk and is_due and len(pseudo)):
         return state, [pseudo, pseudo[:0]], None
     augmentation = generating.walked(state, pseudo, plan.effort, rng)
     pairs = Pairs.of(augmentation)

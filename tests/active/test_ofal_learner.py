@@ -183,3 +183,14 @@ def test_calls_that_come_too_early_say_what_to_do(learner):
         learner.run(list, target=0.9)
     with pytest.raises(ValueError, match="keeps no pool"):
         OFALActiveLearner().label([0], [1])
+
+
+def test_a_few_answers_get_a_short_round_that_walks_once_the_labels_have_doubled(blobs, quick):
+    X, y = blobs
+    learner = OFALActiveLearner(X_pool=X, **quick).label(range(12), y[:12])
+    for batch in (range(12, 18), range(18, 24), range(24, 30), range(30, 80), range(80, 90)):
+        learner.label(batch, y[batch])
+    history = learner.history_.tail(5)
+    assert history["n_labelled"].tolist() == [18, 24, 30, 80, 90]
+    assert (history["n_generated"] > 0).tolist() == [False, True, False, True, False]
+    assert history["n_pseudo"].min() > 150

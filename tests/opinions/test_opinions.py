@@ -143,3 +143,11 @@ def test_labels_follow_a_chain_past_a_nearer_label(opinion):
     fitted = opinion.fit(training_set([[0, 0], [2, 1]], [0, 1], pool))
     # (1.5, 0) is 1.5 from its own chain's label, and 1.1 from the other.
     assert fitted.logits(np.array([[1.5, 0]], np.float32)).argmax() == 0
+
+
+@pytest.mark.parametrize("n_rows", [60, 600])
+def test_trees_on_few_labels_or_many_have_a_column_for_a_class_without_any(n_rows):
+    codes = 2 * (np.arange(n_rows) % 2)
+    fitted = Trees().fit(training_set(codes[:, None], codes))
+    proba = np.exp(fitted.logits(np.array([[0.0], [2.0]]))) - 0.05 / 3
+    np.testing.assert_allclose(proba, [[1, 0, 0], [0, 0, 1]], atol=1e-9)

@@ -1,5 +1,7 @@
 """What the opinions are for: the right model wins, and rare classes keep their share."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -210,3 +212,14 @@ def test_a_graph_that_drifts_from_the_opinions_is_overruled(digits, hide, quick,
     model = OFALClassifier(**quick | {"round_steps": 40}).fit(X, hide(y, 50))
     assert not model.history_["undone"].any()
     assert model.estimator_.score(X, y) > 0.75
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced", {0: 1, 1: 0}])
+def test_predict_agrees_with_the_probabilities_whatever_the_weights(
+    overlapping, hide, quick, class_weight
+):
+    X, y = overlapping
+    fitted = OFALClassifier(class_weight=class_weight, **quick).fit(X, hide(y, 40)).predictor_
+    for weight in (0.51, 0.7, 0.95):
+        predictor = replace(fitted, weight=weight)
+        np.testing.assert_array_equal(predictor.predict(X), predictor.predict_proba(X).argmax(1))
