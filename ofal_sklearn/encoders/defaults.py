@@ -21,6 +21,8 @@ class Defaults:
         The family that picks the first rows to label.
     network_weight : float
         The network's weight beside all the opinions, before its own record has a part.
+    least_network_weight : float
+        The least that the record can leave it once it has trained on the pool.
     record_labels : int
         With fewer labels a class, that record counts for less: most is still to come from the pool.
     graph_weight : float
@@ -50,6 +52,7 @@ class Defaults:
     opinions: Mapping[str, Opinion]
     plain_family: str
     network_weight: float
+    least_network_weight: float
     record_labels: int
     graph_weight: float
     graph_alpha: float

@@ -43,6 +43,7 @@ EMBEDDING = Defaults(
     },
     plain_family="main components",
     network_weight=0.6,
+    least_network_weight=0.0,
     record_labels=1,
     graph_weight=0.0,
     graph_alpha=0.9,

@@ -52,6 +52,7 @@ SHAPES = Defaults(
     plain_family="edges",
     # Perturbed images and the pool teach a CNN far more than fixed features can hold.
     network_weight=0.95,
+    least_network_weight=0.65,
     record_labels=100,
     graph_weight=1.0,
     graph_alpha=0.99,
@@ -74,6 +75,7 @@ TEXTURES = replace(
     network="pooled cnn",
     perturbation="textures",
     network_weight=0.4,
+    least_network_weight=0.0,
     record_labels=1,
     graph_weight=0.3,
     graph_alpha=0.9,

@@ -19,7 +19,7 @@ Perturbation = Callable[[Tensor], Tensor]
 # A mirrored image lies this much further from the others: 1.1 for garments, 1.5 for digits.
 MIRROR_RATIO = 1.25
 WARP_POINTS = 4
-MAX_TREE_ROWS, IMPORTANCE_REPEATS = 2_000, 6
+MAX_TREE_ROWS, IMPORTANCE_REPEATS = 2_000, 10
 # In units of the distance to the nearest row.
 EMBEDDING_NOISE = 2.0
 

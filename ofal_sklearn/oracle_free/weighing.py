@@ -61,6 +61,8 @@ def weighed(state: "State", labelled: Targets, settings: Settings) -> "State":
         trust = RECORD_EVIDENCE * min(1, len(labelled) / len(shares) / defaults.record_labels)
         briers = brier_matrix(np.array([calibrated, blend.held_out[at]]), codes, weights)
         weight = fit_weights(briers, np.array([prior, 1 - prior]), trust * len(at) ** 0.5)[0]
+        if state.pool_shares is not None:
+            weight = max(weight, defaults.least_network_weight)
         weight = float(round(weight) if min(weight, 1 - weight) < LEAST_WEIGHT else weight)
 
     if state.matched_sharpness is not None:
