@@ -33,8 +33,8 @@ class Defaults:
         How much more often a row is shown if the network lags behind its pseudo-label.
     first_kept : float
         The part of each class that is pseudo-labelled in the first round.
-    working_set, n_walks : int
-        The rows that a round labels, and how many of them a network walks.
+    working_set : int
+        The rows that a round labels.
     least_effort : float
         An update after a few answers takes this part of a round's rows, walks and steps.
     redraws : bool
@@ -59,7 +59,6 @@ class Defaults:
     emphasis: float
     first_kept: float
     working_set: int
-    n_walks: int
     least_effort: float
     redraws: bool
     n_rounds: int

@@ -50,7 +50,6 @@ EMBEDDING = Defaults(
     emphasis=0.0,
     first_kept=0.6,
     working_set=6_000,
-    n_walks=400,
     least_effort=1.0,
     redraws=False,
     n_rounds=3,

@@ -59,7 +59,6 @@ SHAPES = Defaults(
     emphasis=15.0,
     first_kept=0.75,
     working_set=6_000,
-    n_walks=200,
     least_effort=1.0,
     redraws=True,
     n_rounds=10,

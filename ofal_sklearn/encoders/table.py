@@ -59,7 +59,6 @@ TABLE = Defaults(
     emphasis=0.0,
     first_kept=0.6,
     working_set=3_000,
-    n_walks=400,
     least_effort=0.4,
     redraws=False,
     n_rounds=4,

@@ -30,8 +30,8 @@ TUNED = {
     "max_tries": 1,
 }
 N_PASSES = 8
-# Walks a round without a gradient, where each step costs nine predictions.
-PROBED_WALKS = 100
+# Walks a round. Without a gradient, each step costs nine predictions.
+NETWORK_WALKS, OTHER_WALKS = 400, 100
 
 
 def with_vae(state: State, data: TrainingData, settings: Settings) -> State:
@@ -50,7 +50,7 @@ def with_vae(state: State, data: TrainingData, settings: Settings) -> State:
 def walked(state: State, pseudo: Targets, effort: float, rng: np.random.Generator) -> Augmentation:
     """Walk a random few of the pseudo-labelled rows. ``seed_index`` counts among all of them."""
     has_gradient = isinstance(state.estimator, MCDropoutClassifier)
-    n_walks = round(effort * (state.encoder.defaults.n_walks if has_gradient else PROBED_WALKS))
+    n_walks = round(effort * (NETWORK_WALKS if has_gradient else OTHER_WALKS))
     tuned = TUNED | {"n_per_class": max(1, n_walks // len(state.classes))}
     changes = {name: one for name, one in tuned.items() if getattr(state.augmenter, name) == "auto"}
     augmenter = for_round(state, rng, n_passes=state.augmenter.n_passes or N_PASSES, **changes)

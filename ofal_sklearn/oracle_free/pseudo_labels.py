@@ -24,7 +24,7 @@ MAX_OWN_WEIGHT = 0.9
 # Agreeing with the opinions on this share of the rows, a belief counts for nothing; on this, fully.
 TRUSTED_AGREEMENT = (0.5, 0.75)
 # A large working set is searched on this many principal components, found from this many rows.
-GRAPH_DIMENSIONS, GRAPH_SAMPLE = 64, 1_000
+GRAPH_DIMENSIONS, GRAPH_SAMPLE = 128, 1_000
 
 
 @dataclass
