@@ -87,7 +87,7 @@ class Progress:
         if n_rounds is None and is_corrected:
             n_rounds = "auto" if has_pool or not settings.is_frozen else 0
         elif n_rounds is None and settings.is_frozen:
-            usual = settings.sized(defaults, len(data.labelled), len(data.free)).n_rounds
+            usual = settings.sized(defaults, data, len(state.classes)).n_rounds
             n_rounds = usual * meets_pool + per_update
         elif n_rounds is None and is_fitted(state.estimator):
             n_rounds, effort = per_update, _effort(state, len(data.labelled))

@@ -43,7 +43,7 @@ class Defaults:
     fit_steps, vae_steps : int
         The fewest steps of a network that is fitted by itself, and the steps of the rounds' VAE.
     steps_follow_data : bool
-        Whether more labels get more initial steps, and a small pool shorter rounds.
+        Whether more labels get more initial steps and fewer rounds, and a small pool shorter ones.
     """
 
     network: str

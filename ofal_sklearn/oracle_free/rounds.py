@@ -36,7 +36,7 @@ def planned(
 ) -> State:
     """With the next rounds decided: ``n_rounds`` of them, or the settings' number."""
     defaults, is_trained = informed(state).encoder.defaults, is_fitted(state.estimator)
-    settings = settings.sized(defaults, len(data.labelled), len(data.free), effort)
+    settings = settings.sized(defaults, data, len(state.classes), effort)
     planner = settings.later_plan if is_trained else settings.first_plan
     plans = planner(defaults.first_kept, settings.n_rounds if n_rounds is None else n_rounds)
     if not isinstance(state.estimator, MCDropoutClassifier):

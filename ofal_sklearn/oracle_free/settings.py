@@ -13,11 +13,14 @@ from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.opinions.base import Opinion
 from ofal_sklearn.opinions.features import ENCODED
 from ofal_sklearn.oracle_free.augmenter import OFALAugmenter
+from ofal_sklearn.oracle_free.examples import TrainingData
 
 # The part of each class that is pseudo-labelled in the last round.
 LAST_KEPT = 0.97
 # An update of a trained model starts this far down the learning-rate schedule.
 UPDATE_START = 0.3
+# Over this range of labels a class, rounds get fewer and longer: labels have less far to spread.
+PLENTY_OF_LABELS = (20, 100)
 
 
 @dataclass(frozen=True)
@@ -91,18 +94,20 @@ class Settings:
         return {name: one for name, one in chosen.items() if one is not None}
 
     def sized(
-        self, defaults: Defaults, n_labels: int, n_unlabelled: int, effort: float = 1.0
+        self, defaults: Defaults, data: TrainingData, n_classes: int, effort: float = 1.0
     ) -> "Settings":
         """These settings with numbers in place of "auto"."""
         # Thousands of labels need more steps just to be seen a few times each.
+        n_labels, plenty = len(data.labelled), 0.0
         initial_steps, stretch = defaults.initial_steps, float(np.clip(n_labels / 3_000, 1, 10))
         if defaults.steps_follow_data:
             initial_steps = int(np.clip(n_labels, initial_steps, 3 * initial_steps))
-            stretch *= float(np.clip((n_labels + n_unlabelled) / 5_000, 0.1, 1)) ** 0.5
+            stretch *= float(np.clip((n_labels + len(data.free)) / 5_000, 0.1, 1)) ** 0.5
+            plenty = float(np.interp(n_labels / n_classes, PLENTY_OF_LABELS, [0, 0.5]))
         usual: dict[str, Any] = {
-            "n_rounds": defaults.n_rounds,
+            "n_rounds": round(defaults.n_rounds * (1 - plenty)),
             "initial_steps": round(initial_steps * max(1, stretch)),
-            "round_steps": round(defaults.round_steps * stretch * effort),
+            "round_steps": round(defaults.round_steps * stretch * effort * (1 + plenty)),
         }
         return replace(self, **{k: v for k, v in usual.items() if getattr(self, k) == "auto"})
 
