@@ -40,10 +40,12 @@ def spread(
 ) -> np.ndarray:
     """Label spreading (Zhou et al., 2004): the sum of ``(alpha * graph) ** i @ evidence``."""
     # torch's sparse product is several times faster than SciPy's on many columns.
-    parts = graph.indptr.astype(np.int32), graph.indices.astype(np.int32), graph.data
+    starts, columns = (
+        torch.tensor(one, dtype=torch.int32) for one in (graph.indptr, graph.indices)
+    )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse")
-        matrix = torch.sparse_csr_tensor(*map(torch.from_numpy, parts), graph.shape)
+        matrix = torch.sparse_csr_tensor(starts, columns, torch.from_numpy(graph.data), graph.shape)
     belief = start = torch.tensor(evidence, dtype=torch.float32)
     for _ in range(n_iterations):
         belief = torch.addmm(start, matrix, belief, alpha=alpha)
