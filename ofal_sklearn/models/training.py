@@ -178,10 +178,12 @@ class StepNet(NeuralNet):
         """skorch's loop reads every loss back, which stalls a GPU, and keeps a record of it."""
         losses, is_cpu = [], torch.device(self.device).type == "cpu"
         quick_dropout = QuickDropout() if is_cpu else contextlib.nullcontext()
+        # Inside a caller's own autocast block, its cache would hold the first step's weights.
+        autocast = torch.autocast("cpu", torch.bfloat16, in_bfloat16, cache_enabled=False)
         for rate, (rows, targets) in steps:
             self.optimizer_.param_groups[0]["lr"] = rate
             self.optimizer_.zero_grad()
-            with quick_dropout, torch.autocast("cpu", torch.bfloat16, enabled=in_bfloat16):
+            with quick_dropout, autocast:
                 output = self.module_(rows)
             loss = self.criterion_(output.float() if in_bfloat16 else output, targets)
             loss.backward()

@@ -30,6 +30,14 @@ def test_the_fast_step_equals_skorchs_with_torchs_adamw():
     torch.testing.assert_close(fast.module_.state_dict(), plain.module_.state_dict())
 
 
+def test_bfloat16_steps_learn_as_well_also_inside_a_callers_autocast():
+    net, loss = train(in_bfloat16=True)
+    assert loss == pytest.approx(train()[1], abs=0.01)
+    assert {weights.dtype for weights in net.module_.parameters()} == {torch.float32}
+    with torch.autocast("cpu", enabled=False):
+        assert train(in_bfloat16=True)[1] == loss
+
+
 def test_the_optimizer_takes_the_gradients_that_callbacks_leave():
     net, _ = train(optimizer=torch.optim.SGD, callbacks=[GradientNormClipping(1e-3)])
     moved = (net.module_[0].weight - MODULE[0].weight).norm()
