@@ -76,6 +76,7 @@ class OFALActiveLearner(ActiveLearner):
         Rounds when training starts over: at construction, in ``fit`` and after a correction.
     rounds_per_update : int or "auto", default="auto"
         Rounds after each batch of answers: "auto" is one. The first model gets three times as many.
+        On a table, a few answers get a short round, which walks only once the labels have doubled.
     initial_steps, round_steps, pseudo_labels, use_pool, walk, class_shares, class_weight, opinions
         As in :class:`OFALClassifier`.
     label_smoothing, working_set, device, random_state, verbose
@@ -218,7 +219,7 @@ class OFALActiveLearner(ActiveLearner):
 
     @property
     def walked_(self) -> Pairs:
-        """The last round's ``seeds`` and what was ``generated`` from them, pair by pair."""
+        """The last walk's ``seeds`` and what was ``generated`` from them, pair by pair."""
         return self._state.pairs
 
     @property

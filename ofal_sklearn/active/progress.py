@@ -70,7 +70,8 @@ class Progress:
         has_outgrown = old and old.n_first_rows < min(FEW_ROWS, n_rows // 2 + 1)
         is_outdated = (meets_pool or has_outgrown) and not settings.is_frozen
         state = self._begun(data) if old is None or is_outdated or is_corrected else old
-        if state is not old or self.refreshed_at != given.n_changes or meets_pool:
+        goes_on = state is old
+        if not goes_on or self.refreshed_at != given.n_changes or meets_pool:
             state = with_labels(state, data, settings, keeps_classes=True)
         if self._needs_another_network(state, data):
             space = state.predictor.space
@@ -90,7 +91,8 @@ class Progress:
             usual = settings.sized(defaults, data, len(state.classes)).n_rounds
             n_rounds = usual * meets_pool + per_update
         elif n_rounds is None and is_fitted(state.estimator):
-            n_rounds, effort = per_update, _effort(state, len(data.labelled))
+            # A network that came trained and starts over has all of the labels to take in.
+            n_rounds, effort = per_update, _effort(state, len(data.labelled)) if goes_on else 1.0
         elif n_rounds is None:
             n_rounds = int(per_update) * FIRST_UPDATES
         n_planned = None if n_rounds == "auto" else int(n_rounds)

@@ -49,8 +49,8 @@ def with_vae(state: State, data: TrainingData, settings: Settings) -> State:
 
 def walked(state: State, pseudo: Targets, effort: float, rng: np.random.Generator) -> Augmentation:
     """Walk a random few of the pseudo-labelled rows. ``seed_index`` counts among all of them."""
-    has_gradient = isinstance(state.estimator, MCDropoutClassifier)
-    n_walks = round(effort * (NETWORK_WALKS if has_gradient else OTHER_WALKS))
+    is_network = isinstance(state.estimator, MCDropoutClassifier)
+    n_walks = round(effort * (NETWORK_WALKS if is_network else OTHER_WALKS))
     tuned = TUNED | {"n_per_class": max(1, n_walks // len(state.classes))}
     changes = {name: one for name, one in tuned.items() if getattr(state.augmenter, name) == "auto"}
     augmenter = for_round(state, rng, n_passes=state.augmenter.n_passes or N_PASSES, **changes)

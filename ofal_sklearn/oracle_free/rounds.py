@@ -198,7 +198,7 @@ def _fresh_rows(
     if len(pseudo):
         state = replace(state, pool_shares=pseudo.proba.mean(0))
     # A short round walks anew only once the labels have doubled; till then real rows stand in.
-    last_walk = max((one["n_labelled"] for one in state.history if one["n_generated"]), default=0)
+    last_walk = next((one["n_labelled"] for one in state.history[::-1] if one["n_generated"]), 0)
     is_due = plan.effort == 1 or len(data.labelled) >= 2 * last_walk
     if not (settings.walk and is_due and len(pseudo)):
         return state, [pseudo, pseudo[:0]], None

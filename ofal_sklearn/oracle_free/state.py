@@ -39,7 +39,7 @@ class State:
     augmenter : OFALAugmenter
         Its ``vae`` is trained once the state ``has_vae``.
     pairs : Pairs
-        The last round's. Frozen labels pile up here.
+        The last walk's. Frozen labels pile up here.
     came_trained : bool
         Whether the network was trained before it was handed over, on labels not known here.
     n_first_labels : int

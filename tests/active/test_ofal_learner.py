@@ -4,7 +4,14 @@ from modAL.batch import uncertainty_batch_sampling
 from modAL.uncertainty import margin_sampling
 from sklearn.linear_model import LogisticRegression
 
-from ofal_sklearn import VAE, OFALActiveLearner, OFALClassifier, strategies, uncertainty
+from ofal_sklearn import (
+    VAE,
+    MCDropoutClassifier,
+    OFALActiveLearner,
+    OFALClassifier,
+    strategies,
+    uncertainty,
+)
 
 
 @pytest.fixture
@@ -194,3 +201,20 @@ def test_a_few_answers_get_a_short_round_that_walks_once_the_labels_have_doubled
     assert history["n_labelled"].tolist() == [18, 24, 30, 80, 90]
     assert (history["n_generated"] > 0).tolist() == [False, True, False, True, False]
     assert history["n_pseudo"].min() > 150
+
+
+def test_forgotten_labels_do_not_put_off_the_next_walk(blobs, quick):
+    X, y = blobs
+    learner = OFALActiveLearner(X_pool=X, **quick).label(range(60), y[:60])
+    learner.forget(range(12, 60)).update().label(range(12, 24), y[12:24])
+    assert learner.history_["n_generated"].iloc[-1] > 0
+
+
+def test_a_trained_network_that_starts_over_gets_a_whole_round(blobs, quick):
+    X, y = blobs
+    network = MCDropoutClassifier(n_steps=30, random_state=0).fit(X[:30], y[:30])
+    learner = OFALActiveLearner(network, **quick)
+    learner.teach(X[30:90], y[30:90])
+    learner.query(np.random.default_rng(0).normal(X[90:], 0.1, (15, 210, 4)).reshape(-1, 4))
+    learner.teach(X[:3], y[:3])
+    assert learner.history_["n_pseudo"].iloc[-1] > 2_500
