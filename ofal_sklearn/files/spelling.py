@@ -52,11 +52,13 @@ def as_number(code: str) -> str:
 
 def codes_alike(cells: Iterable[str], known: Iterable[str]) -> dict[str, list[str]]:
     """For each cell, the known codes that are the same number."""
+    # 1.10 still has its zero, so it is another code than 1.1, and no 1.1 beside it stands for it.
+    cells = list(cells)
+    intact = {cell for cell in cells if cell.endswith("0") and not cell.lstrip("+-").isdecimal()}
     alike = defaultdict(list)
-    for code in known:
+    for code in (code for code in known if code not in intact):
         alike[as_number(code)].append(code)
-    # 1.10 still has its zero, so it is another code than 1.1.
-    cells = (cell for cell in cells if cell.lstrip("+-").isdecimal() or not cell.endswith("0"))
+    cells = [cell for cell in cells if cell not in intact]
     return {cell: found for cell in cells if (found := alike.get(as_number(cell)))}
 
 
@@ -65,10 +67,12 @@ def name_classes(
     known: Sequence[str] = (),
     unlabelled: str | None = None,
     keep_case: bool | None = None,
+    is_typed: bool = False,
 ) -> tuple[np.ndarray, list[str]]:
     """The class of each cell, in its known or most frequent spelling, and notes on those merged.
 
-    An empty cell, ``?`` and `unlabelled` have the class None.
+    An empty cell, ``?`` and `unlabelled` have the class None. If a name `is_typed`, no program has
+    rewritten it, so 1.1 is not 1.10; only the number 7 may still stand for 007.
     """
     cells = list(cells)
     visible = {cell: _INVISIBLE.sub("", cell) for cell in set(cells).difference(known)}
@@ -80,7 +84,8 @@ def name_classes(
     for cell, _ in counts.most_common():
         if fold(cell) not in no_label:
             spellings[spelling(cell)].append(cell)
-    alike = codes_alike(spellings, known)
+    codes = (key for key in spellings if not is_typed or re.fullmatch("0|[1-9][0-9]*", key))
+    alike = codes_alike(codes, known)
     known_as = {key: names[0] for key, names in alike.items() if len(names) == 1}
     known_as |= {spelling(name): name for name in known}
     class_of, notes = dict[str, str](), []

@@ -74,13 +74,14 @@ class Answering:
         tell". Or it is a data frame of ids and labels, in which an empty label is no answer. They
         are refused unless the project is still in the given :attr:`generation`.
         """
-        answers = _as_mapping(answers, self._source.schema)
+        schema, is_typed = self._source.schema, column_names(answers) is None
+        answers = _as_mapping(answers, schema)
         refuse_collections(name for _, name in answers.items())
         with self._database.transaction(write=True):
             self._require_generation(generation)
             keys = [self._source.key_of(row) for row, _ in answers.items()]
             typed = ["" if pd.isna(name) else str(name) for _, name in answers.items()]
-            names = name_classes(typed, self.classes, None, self._source.schema.keep_case)[0]
+            names = name_classes(typed, self.classes, None, schema.keep_case, is_typed)[0]
             labels = {key: name or CANNOT_TELL for key, name in zip(keys, names, strict=True)}
             entries = [self._log.change(key, label, origin) for key, label in labels.items()]
             return self._append(one for one in entries if one.old != one.label)
@@ -99,7 +100,9 @@ class Answering:
             raise ValueError(f"{new!r} means no label, and cannot name a class. Choose another.")
         with self._database.transaction(write=True):
             others = [name for name in self.classes if name != old]
-            new = name_classes([new], others, None, self._source.schema.keep_case)[0][0]
+            new = name_classes([new], others, None, self._source.schema.keep_case, is_typed=True)[
+                0
+            ][0]
             return self._log.append(self._log.renaming(old, new))
 
     def history(self) -> pd.DataFrame:

@@ -38,6 +38,7 @@ def read_later(read_text):
         ("+49 +1", "49 1", "+49 +1"),
         ("250.10 008.45 V45", "250.1 8,45 V45", "250.10 008.45 v45"),
         ("1.1 1.2", "1.10 1.1", "1.10 1.1"),
+        ("1.10 1.2", "1.10 1.1", "1.10 1.1"),
         ("7 007", "007 7", "007 7"),
         ("Oct-14 20-24", "Oct-14 May-19", "oct-14 may-19"),
         ("True False", "WAHR FALSCH 1 0", "true false true false"),
@@ -98,6 +99,11 @@ def test_rows_keep_their_fingerprints_from_a_workbook_to_its_export(tmp_path, re
 def test_a_class_keeps_its_spelling_in_a_later_file(read_text, first, later):
     schema = read_text(f"x,label\n1,{first}\n").schema
     assert list(read_text(f"x,label\n1,{later}\n", like=schema).y) == [first]
+
+
+def test_a_new_class_beside_one_with_a_last_zero_is_its_own(read_text):
+    schema = read_text("x,label\n1,1.10\n").schema
+    assert list(read_text("x,label\n1,1.10\n2,1.1\n", like=schema).y) == ["1.10", "1.1"]
 
 
 def test_rows_are_found_by_ids_that_lost_their_zeros(read_text):

@@ -249,6 +249,15 @@ def test_classes_keep_their_place_through_renaming_and_merging(begin, filled):
     )
 
 
+def test_a_typed_class_is_not_taken_for_a_code_of_the_same_number(begin):
+    project = begin()
+    project.answer({10: "1.10", 11: "2.10", 12: "007", 13: "3"})
+    project.answer({14: "1.1", 15: 7, 16: "03"})
+    project.rename_class("cat", "2.1")
+    found = [project.labels[row] for row in (10, 11, 14, 15, 16, 0)]
+    assert found == ["1.10", "2.10", "1.1", "007", "03", "2.1"]
+
+
 def test_a_name_is_free_again_after_a_rename(begin):
     project = begin()
     batch = project.answer({10: "cat"})
