@@ -31,6 +31,8 @@ class Defaults:
         How far evidence travels along that graph, from 0 to 1.
     emphasis : float
         How much more often a row is shown if the network lags behind its pseudo-label.
+    evens_shares : bool
+        Whether the blend judges generated rows as if all classes were equally common.
     first_kept : float
         The part of each class that is pseudo-labelled in the first round.
     working_set : int
@@ -57,6 +59,7 @@ class Defaults:
     graph_weight: float
     graph_alpha: float
     emphasis: float
+    evens_shares: bool
     first_kept: float
     working_set: int
     least_effort: float

@@ -48,6 +48,7 @@ EMBEDDING = Defaults(
     graph_weight=0.0,
     graph_alpha=0.9,
     emphasis=0.0,
+    evens_shares=False,
     first_kept=0.6,
     working_set=6_000,
     least_effort=1.0,

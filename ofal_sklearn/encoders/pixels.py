@@ -57,6 +57,7 @@ SHAPES = Defaults(
     graph_weight=1.0,
     graph_alpha=0.99,
     emphasis=15.0,
+    evens_shares=False,
     first_kept=0.75,
     working_set=6_000,
     least_effort=1.0,

@@ -57,6 +57,7 @@ TABLE = Defaults(
     graph_weight=0.4,
     graph_alpha=0.95,
     emphasis=0.0,
+    evens_shares=True,
     first_kept=0.6,
     working_set=3_000,
     least_effort=0.4,

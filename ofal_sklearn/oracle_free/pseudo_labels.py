@@ -105,6 +105,9 @@ def judge(state: State, encoded: Tensor, seed_proba: np.ndarray) -> np.ndarray:
     by_opinions = state.predictor.by_opinions(state.predictor.features(encoded))
     if by_opinions is None:
         return seed_proba
+    if state.encoder.defaults.evens_shares and state.pool_shares is not None:
+        # The seeds follow the shares already. Counted twice, those would shrink a rare class.
+        by_opinions = normalised(by_opinions / (state.pool_shares + 1e-3))
     # The seed's label counts as far as neighbours do.
     return _product(seed_proba, by_opinions, 1 - min(_graph_weight(state), 0.7))
 

@@ -1,6 +1,7 @@
 """What the opinions are for: the right model wins, and rare classes keep their share."""
 
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from skorch.callbacks import Callback
 from ofal_sklearn import VAE, MCDropoutClassifier, OFALActiveLearner, OFALAugmenter, OFALClassifier
 from ofal_sklearn.opinions.linear import Linear
 from ofal_sklearn.oracle_free import pseudo_labels
+from ofal_sklearn.oracle_free.predictor import Predictor
 from ofal_sklearn.oracle_free.record import Record
 
 
@@ -223,3 +225,13 @@ def test_predict_agrees_with_the_probabilities_whatever_the_weights(
     for weight in (0.51, 0.7, 0.95):
         predictor = replace(fitted, weight=weight)
         np.testing.assert_array_equal(predictor.predict(X), predictor.predict_proba(X).argmax(1))
+
+
+def test_a_generated_row_is_judged_without_counting_the_shares_again(overlapping, quick):
+    X, y = overlapping
+    state = OFALActiveLearner(X_pool=X, **quick).label(range(40), y[:40])._state
+    state = replace(state, pool_shares=np.array([0.9, 0.1]))
+    undecided = np.array([[0.5, 0.5]])
+    with mock.patch.object(Predictor, "by_opinions", return_value=np.array([[0.9, 0.1]])):
+        judged = pseudo_labels.judge(state, state.encoder.encode(X[:1]), undecided)
+    np.testing.assert_allclose(judged, undecided, atol=0.005)
