@@ -9,6 +9,7 @@ settings that affect its speed gets the fastest of them. Tables are timed on one
 import copy
 import json
 import time
+import warnings
 from functools import cached_property, partial
 
 import modAL.models
@@ -270,6 +271,7 @@ def main(argv=None):
     options = parser(__doc__, "speed")
     options.add_argument("--rows", nargs="+", choices=rows, default=rows)
     args = options.parse_args(argv)
+    warnings.filterwarnings("ignore", "The number of unique classes")  # a peer's, for each tree
     benchmark = Benchmark(args)
     for row in args.rows:
         with threadpool_limits(1 if row.startswith("table") else None):

@@ -15,6 +15,7 @@ from ofal_sklearn.models.any_estimator import classes_of, is_fitted
 from ofal_sklearn.models.classifier import MCDropoutClassifier
 from ofal_sklearn.opinions.blend import Blend
 from ofal_sklearn.opinions.features import ENCODED, FeatureSpace, unit_length
+from ofal_sklearn.threads import one_blas_thread
 
 # The least that an estimator's probabilities are taken to be, shared among the classes.
 FLOOR = 0.002
@@ -148,6 +149,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
             codes[close] = self._with_opinions(by_estimator[close], encoded[close]).argmax(1)
         return codes
 
+    @one_blas_thread()
     def _map(self, function: Any, rows: Rows) -> np.ndarray:
         # An opinion may hold a row's distance from each of a thousand labels.
         return map_chunks(function, rows, max(self.encoder.width, len(self.classes_), 1_000))

@@ -16,6 +16,7 @@ from ofal_sklearn.oracle_free.seeds import Guesses
 from ofal_sklearn.oracle_free.settings import Settings
 from ofal_sklearn.oracle_free.shares import class_shares, match_shares
 from ofal_sklearn.oracle_free.state import State
+from ofal_sklearn.threads import one_blas_thread
 
 # With this many labels a class, classifiers of single rows have caught up with the graph.
 LABELS_TO_HALVE_GRAPH = 100
@@ -38,6 +39,7 @@ class WorkingSet:
     features: np.ndarray
 
     @classmethod
+    @one_blas_thread()
     def drawn(
         cls,
         state: State,

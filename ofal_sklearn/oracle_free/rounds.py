@@ -26,6 +26,7 @@ from ofal_sklearn.oracle_free.pseudo_labels import WorkingSet, judge, label_pool
 from ofal_sklearn.oracle_free.settings import RoundPlan, Settings
 from ofal_sklearn.oracle_free.state import State, labelled_targets, tested
 from ofal_sklearn.oracle_free.weighing import matched_to_blend, weighed
+from ofal_sklearn.threads import one_blas_thread
 
 # The first training meets each class's labels in stages, and is tested on each before it learns it.
 STAGES = (0.5, 0.75, 1.0)
@@ -76,6 +77,7 @@ def run_rounds(
         yield state
 
 
+@one_blas_thread()
 def run_round(
     state: State,
     data: TrainingData,

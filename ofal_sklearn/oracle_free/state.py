@@ -24,6 +24,7 @@ from ofal_sklearn.oracle_free.predictor import Predictor
 from ofal_sklearn.oracle_free.record import Record
 from ofal_sklearn.oracle_free.settings import RoundPlan, Settings
 from ofal_sklearn.oracle_free.weighing import weighed
+from ofal_sklearn.threads import one_blas_thread
 
 # With fewer unlabelled rows than this, their neighbourhoods and clusters say nothing.
 FEWEST_POOL_ROWS = 12
@@ -125,6 +126,7 @@ def labelled_targets(state: State, data: TrainingData) -> Targets:
     return Targets(rows, state.encoder.encode(rows), one_hot, data.weights)
 
 
+@one_blas_thread()
 def with_labels(state: State, data: TrainingData, settings: Settings, keeps_classes: bool) -> State:
     """The opinions refitted and weighed on ``data``. The estimator is tested, but not trained.
 
