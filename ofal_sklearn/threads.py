@@ -12,7 +12,7 @@ from functools import cache
 import scipy.linalg  # noqa: F401 - SciPy's own OpenBLAS must be loaded to be found
 from threadpoolctl import ThreadpoolController
 
-# The limit is the whole process's, so the first block to begin sets it and the last to end lifts it.
+# The limit is process-wide, so the first block to begin sets it and the last to end lifts it.
 _LOCK, _LIMIT, _OPEN_BLOCKS = threading.Lock(), ExitStack(), set[object]()
 
 

@@ -119,6 +119,7 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         self.verbose = verbose
 
     @all_or_nothing
+    @torch.inference_mode(False)
     def fit(self, X: Any, y: Any) -> "MCDropoutClassifier":
         """Train a new network. Every row needs a label; -1 is a class like any other."""
         rows = self._read(X, reset=True)
@@ -126,6 +127,7 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         return self._learn_anew(rows, labels, find_classes(labels))
 
     @all_or_nothing
+    @torch.inference_mode(False)
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> "MCDropoutClassifier":
         """Go on training with more rows, which may bring new classes.
 
@@ -190,6 +192,7 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
             return linear_encoder(rows, preferred)
         return preferred or fit_encoder(rows, keep_columns=not is_built_in(self.module))
 
+    @torch.inference_mode(False)
     def start(
         self, rows: Rows, classes: np.ndarray | None, encoding: Encoder | None = None
     ) -> None:
@@ -236,6 +239,7 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
         if self.perturbation != "auto":
             self.perturbation_ = choose_perturbation(self.perturbation, "", torch.empty(0))
 
+    @torch.inference_mode(False)
     def fork(self) -> "MCDropoutClassifier":
         """A copy that can train on while this one stays as it is."""
         forked = copy.copy(self)

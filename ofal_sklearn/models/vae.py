@@ -83,6 +83,7 @@ class VAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RowsEstimator):
         return self.fit_with(None, X)
 
     @all_or_nothing
+    @torch.inference_mode(False)
     def fit_with(self, encoding: Encoder | None, X: Any) -> "VAE":
         """Train on rows as a classifier's ``encoding`` sees them, so that gradients can cross."""
         check_count("latent_dim", self.latent_dim)

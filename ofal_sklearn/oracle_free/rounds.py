@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 from tqdm.auto import tqdm
 
 from ofal_sklearn.data.labels import rank_in_class
@@ -78,6 +79,7 @@ def run_rounds(
 
 
 @one_blas_thread()
+@torch.inference_mode(False)
 def run_round(
     state: State,
     data: TrainingData,

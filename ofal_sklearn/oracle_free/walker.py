@@ -53,6 +53,7 @@ class Walks:
 class Walker:
     """Walks rows under a fitted classifier, in a VAE's latent space or, without one, their own."""
 
+    @torch.inference_mode(False)
     def __init__(
         self,
         estimator: Any,
@@ -86,6 +87,7 @@ class Walker:
             draws = self._draws(texts, torch.tensor(encoding.points))
             self.codes_of_texts = draws.mean(0).argmax(1).numpy(force=True)
 
+    @torch.inference_mode(False)
     def walk(
         self, seeds: Rows, codes: np.ndarray, rng: np.random.Generator, keep_paths: bool = False
     ) -> Walks:
