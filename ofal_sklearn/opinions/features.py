@@ -166,13 +166,14 @@ class FeatureSpace:
     def transform(self, encoded: np.ndarray, names: Iterable[str]) -> dict[str, np.ndarray]:
         """The rows in each of the named families. A source that several share is made once."""
         made = {ENCODED: encoded}
+        return {name: _flat(self._make(name, made)) for name in names}
 
-        def make(name: str) -> np.ndarray:
-            if name not in made:
-                made[name] = self.families[name].transform(make(self.families[name].source))
-            return made[name]
-
-        return {name: _flat(make(name)) for name in names}
+    def _make(self, name: str, made: dict[str, np.ndarray]) -> np.ndarray:
+        # A closure that calls itself would hold on to ``made`` until the next garbage collection.
+        if name not in made:
+            family = self.families[name]
+            made[name] = family.transform(self._make(family.source, made))
+        return made[name]
 
 
 def unit_length(X: np.ndarray) -> np.ndarray:
