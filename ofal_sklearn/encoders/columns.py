@@ -17,12 +17,18 @@ TEXT_WEIGHT = 4.0
 
 def as_text(column: pd.Series) -> np.ndarray:
     """Cells as text, with "" where empty, and 1 spelled like 1.0."""
+    codes, spelled = _distinct_texts(column)
+    return spelled[codes]
+
+
+def _distinct_texts(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's position among the texts, and those."""
     codes, distinct = pd.factorize(column)
     spelled = [
         str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
         for value in distinct
     ]
-    return np.array([*spelled, ""], dtype=object)[codes]
+    return codes, np.array([*spelled, ""], dtype=object)
 
 
 def is_free_text(column: pd.Series) -> bool:
@@ -54,8 +60,10 @@ class CategoryColumn:
         self.width = len(common)
 
     def encode(self, column: pd.Series) -> np.ndarray:
-        codes = pd.Index(self.names, dtype=object).get_indexer(as_text(column))
-        return (codes[:, None] == np.arange(self.width)) * CATEGORY_WEIGHT
+        codes, spelled = _distinct_texts(column)
+        places = {name: at for at, name in enumerate(self.names.tolist())}
+        found = np.array([places.get(text, -1) for text in spelled])
+        return ((found[:, None] == np.arange(self.width)) * CATEGORY_WEIGHT).take(codes, axis=0)
 
     def decode(self, encoded: np.ndarray, seeds: pd.Series | None) -> pd.Series:
         values = self.values[encoded.argmax(1)]

@@ -252,4 +252,6 @@ def _is_matrix(rows: Rows) -> bool:
 
 
 def _column(rows: Rows, position: int) -> pd.Series:
-    return pd.DataFrame(dense(rows)).iloc[:, position]
+    # Wrapping a frame in another would touch all its columns, for each one.
+    frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(dense(rows))
+    return frame.iloc[:, position]
