@@ -2,8 +2,8 @@
 
     python examples/benchmarks/speed.py --data DIR [--rows bald query ...]
 
-Run it on an idle machine. Short timings are the best of three, after a warm-up; a peer with
-settings that affect its speed gets the fastest of them. Tables are timed on one thread.
+Run it on an idle machine. Short timings and the fit of images are the best of three, after a warm-up;
+a peer with settings that affect its speed gets the fastest of them. Tables are timed on one thread.
 """
 
 import copy
@@ -72,7 +72,7 @@ def seconds(work, repeats=3):
 
 class Benchmark:
     def __init__(self, args):
-        self.args, self.small = args, args.small
+        self.args, self.small, self.n_fits = args, args.small, 1 if args.small else 3
         self.X, self.y, self.X_test, self.y_test = load(
             "digits" if self.small else "mnist", args.data, 0
         )
@@ -172,11 +172,11 @@ class Benchmark:
             spreading = LabelSpreading(kernel="knn", n_neighbors=10, alpha=0.9, max_iter=100)
             spreading.fit(PCA(50, random_state=0).fit_transform(flat), self.partial)
 
-        return seconds(fit, 1), "LabelSpreading on 50 components"
+        return seconds(fit, self.n_fits), "LabelSpreading on 50 components"
 
     def fit(self):
         model = OFALClassifier(random_state=0, **self.sizes)
-        ours = seconds(lambda: model.fit(self.X, self.partial), 1)
+        ours = seconds(lambda: model.fit(self.X, self.partial), self.n_fits)
         self.report("default fit", ours, *self.label_spreading)
 
     def tables(self, names):

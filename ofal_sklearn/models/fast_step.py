@@ -1,5 +1,6 @@
-"""Cheaper stand-ins for the two parts of torch that dominate a small network's training step."""
+"""Cheaper stand-ins for the parts of torch that dominate a small network's training step."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -53,10 +54,12 @@ class LightAdamW:
         )
 
 
-class QuickDropout(TorchFunctionMode):
-    """Within this context, dropout on the CPU gets four coin flips from each random number.
+class QuickLayers(TorchFunctionMode):
+    """Within this context, dropout and the layer before a flattening are cheaper on the CPU.
 
-    torch draws a number for each, which is a third of a step of the small MLP.
+    Dropout gets four coin flips from each random number; torch draws a number for each, which is a
+    third of a step of the small MLP. Images that are flattened get their gradient back in their own
+    layout, since mixing two is a tenth of a step of the compact CNN.
     """
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -69,4 +72,7 @@ class QuickDropout(TorchFunctionMode):
                 mask = levels.float().sub_(n_dropped - _LEVELS // 2 - 1).clamp_(0, 1)
                 mask *= _LEVELS / (_LEVELS - n_dropped)
                 return values * mask.view(values.shape).to(values.dtype)
+        is_flattened = func is Tensor.flatten and args[0].grad_fn is not None
+        if is_flattened and args[0].is_contiguous(memory_format=torch.channels_last):
+            args[0].register_hook(partial(Tensor.contiguous, memory_format=torch.channels_last))
         return func(*args, **(kwargs or {}))

@@ -17,7 +17,7 @@ from torch.utils.data import IterableDataset
 from tqdm.auto import tqdm
 
 from ofal_sklearn.models.copying import deep_copy
-from ofal_sklearn.models.fast_step import LightAdamW, QuickDropout
+from ofal_sklearn.models.fast_step import LightAdamW, QuickLayers
 from ofal_sklearn.runtime import in_float32, is_usable, keep_on, seeded
 
 WARM_UP_STEPS = 20
@@ -177,13 +177,13 @@ class StepNet(NeuralNet):
     def _run_fast(self, steps: Steps, in_bfloat16: bool) -> list[Tensor]:
         """skorch's loop reads every loss back, which stalls a GPU, and keeps a record of it."""
         losses, is_cpu = [], torch.device(self.device).type == "cpu"
-        quick_dropout = QuickDropout() if is_cpu else contextlib.nullcontext()
+        quick_layers = QuickLayers() if is_cpu else contextlib.nullcontext()
         # Inside a caller's own autocast block, its cache would hold the first step's weights.
         autocast = torch.autocast("cpu", torch.bfloat16, in_bfloat16, cache_enabled=False)
         for rate, (rows, targets) in steps:
             self.optimizer_.param_groups[0]["lr"] = rate
             self.optimizer_.zero_grad()
-            with quick_dropout, autocast:
+            with quick_layers, autocast:
                 output = self.module_(rows)
             loss = self.criterion_(output.float() if in_bfloat16 else output, targets)
             loss.backward()

@@ -7,7 +7,7 @@ import torch
 from skorch.callbacks import Callback, EarlyStopping, GradientNormClipping, LRScheduler
 from torch import nn
 
-from ofal_sklearn.models.fast_step import QuickDropout
+from ofal_sklearn.models.fast_step import QuickLayers
 from ofal_sklearn.models.training import Source, StepNet, cosine_rates
 from ofal_sklearn.runtime import seeded
 
@@ -68,9 +68,21 @@ def test_early_stopping_ends_the_run_but_ctrl_c_comes_through():
 
 @pytest.mark.parametrize("rate", [0.1, 0.5])
 def test_quick_dropout_drops_independently_at_its_rate(rate):
-    with seeded(0), QuickDropout():
+    with seeded(0), QuickLayers():
         result = nn.Dropout(rate)(torch.ones(20_001, 4))
         assert nn.Dropout(rate).eval()(result) is result
     np.testing.assert_allclose(result.unique(), [0, 1 / (1 - rate)], rtol=1e-4)
     np.testing.assert_allclose((result == 0).float().mean(0), rate, atol=0.012)
     np.testing.assert_allclose(result.T.corrcoef(), np.eye(4), atol=0.03)
+
+
+def test_flattened_images_get_the_same_gradient_in_their_own_layout():
+    images = torch.rand(2, 3, 4, 4).to(memory_format=torch.channels_last).requires_grad_()
+    weights, seen = torch.rand(2, 48), []
+    doubled = 2 * images
+    doubled.grad_fn.register_prehook(seen.extend)
+    with QuickLayers():
+        flat = doubled.flatten(1)
+    (flat * weights).sum().backward()
+    assert seen[0].is_contiguous(memory_format=torch.channels_last)
+    assert torch.equal(images.grad, 2 * weights.view(2, 3, 4, 4))
