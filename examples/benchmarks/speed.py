@@ -2,8 +2,9 @@
 
     python examples/benchmarks/speed.py --data DIR [--rows bald query ...]
 
-Run it on an idle machine. Short timings and the fit of images are the best of three, after a warm-up;
-a peer with settings that affect its speed gets the fastest of them. Tables are timed on one thread.
+Run it on an idle machine. Short timings and the fit of images are the best of three, after a
+warm-up; a peer with settings that affect its speed gets the fastest of them. Tables are timed on
+one thread.
 """
 
 import copy
