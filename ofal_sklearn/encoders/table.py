@@ -207,7 +207,7 @@ class TableEncoder(Encoder):
         """The numeric columns in float64, with NaN for an empty cell."""
         if _is_matrix(rows):
             return (dense(rows)[:, self.numeric] if self.others else dense(rows)).astype(float)
-        frame = pd.DataFrame(rows).iloc[:, self.numeric]
+        frame = _as_frame(rows).iloc[:, self.numeric] if self.others else _as_frame(rows)
         if all(map(types.is_numeric_dtype, frame.dtypes)):
             return frame.to_numpy(dtype=float, na_value=np.nan)
         columns = zip(self.numeric, frame.items(), strict=True)
@@ -252,6 +252,9 @@ def _is_matrix(rows: Rows) -> bool:
 
 
 def _column(rows: Rows, position: int) -> pd.Series:
-    # Wrapping a frame in another would touch all its columns, for each one.
-    frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(dense(rows))
-    return frame.iloc[:, position]
+    return _as_frame(rows).iloc[:, position]
+
+
+def _as_frame(rows: Rows) -> pd.DataFrame:
+    # Wrapping a frame in another would touch every column.
+    return rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(dense(rows))
