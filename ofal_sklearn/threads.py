@@ -18,7 +18,10 @@ _LOCK, _LIMIT, _OPEN_BLOCKS = threading.Lock(), ExitStack(), set[object]()
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """For a block or a function, NumPy and SciPy compute on the caller's thread alone."""
+    """For a block or a function, NumPy and SciPy compute on the caller's thread alone.
+
+    KMeans belongs in one too: it sets the same limit, and would put back another thread's.
+    """
     block = object()
     try:
         with _LOCK:

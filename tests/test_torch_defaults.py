@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from ofal_sklearn import VAE, MCDropoutClassifier, OFALActiveLearner, OFALAugmenter
+from ofal_sklearn import VAE, MCDropoutClassifier, OFALActiveLearner, OFALAugmenter, load, save
 
 
 @pytest.fixture
@@ -33,12 +33,14 @@ def test_a_float64_default(quick, digits, messy_table, kind):
 
 @pytest.mark.parametrize("block", [torch.no_grad, torch.inference_mode])
 @pytest.mark.parametrize("shape", [(64,), (8, 8)])
-def test_a_block_without_gradients(quick, digits, block, shape):
+def test_a_block_without_gradients(quick, digits, block, shape, tmp_path):
     X, y = digits[0][:90].reshape(-1, *shape), digits[1][:90]
 
     def results():
         learner = OFALActiveLearner(X_pool=X, **quick | {"n_rounds": 1, "rounds_per_update": 1})
-        learner.label(np.arange(30), y[:30]).label(np.arange(30, 40), y[30:40])
+        learner.label(np.arange(30), y[:30])
+        save(learner, tmp_path / "learner.ofal")
+        learner = load(tmp_path / "learner.ofal").label(np.arange(30, 40), y[30:40])
         network = MCDropoutClassifier(n_steps=5, random_state=0).fit(X, y).partial_fit(X, y)
         augmenter = OFALAugmenter(VAE(3, n_steps=5), network, random_state=0).fit(X)
         return learner.predict_proba(X), learner.synthesize(2), augmenter.walk(X[:3]).rows

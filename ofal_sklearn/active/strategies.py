@@ -41,6 +41,7 @@ from ofal_sklearn.opinions.features import unit_length
 from ofal_sklearn.oracle_free.predictor import Predictor
 from ofal_sklearn.oracle_free.walk import uncertainty_of
 from ofal_sklearn.runtime import draw_seed
+from ofal_sklearn.threads import one_blas_thread
 
 __all__ = [
     "bald_sampling",
@@ -323,6 +324,7 @@ def _features(model: Any, rows: Rows) -> np.ndarray:
     return plain_features(rows)
 
 
+@one_blas_thread()
 def _typical_rows(
     features: np.ndarray, n_clusters: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -58,9 +58,13 @@ class QuickLayers(TorchFunctionMode):
     """Within this context, dropout and the layer before a flattening are cheaper on the CPU.
 
     Dropout gets four coin flips from each random number; torch draws a number for each, which is a
-    third of a step of the small MLP. Images that are flattened get their gradient back in their own
-    layout, since mixing two is a tenth of a step of the compact CNN.
+    third of a step of the small MLP. With ``is_our_cnn``, images that are flattened get their
+    gradient back in their own layout, since mixing two layouts is a tenth of a step.
     """
+
+    def __init__(self, is_our_cnn: bool = False) -> None:
+        super().__init__()
+        self.is_our_cnn = is_our_cnn
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is functional.dropout and kwargs["training"] and not kwargs["inplace"]:
@@ -72,7 +76,6 @@ class QuickLayers(TorchFunctionMode):
                 mask = levels.float().sub_(n_dropped - _LEVELS // 2 - 1).clamp_(0, 1)
                 mask *= _LEVELS / (_LEVELS - n_dropped)
                 return values * mask.view(values.shape).to(values.dtype)
-        is_flattened = func is Tensor.flatten and args[0].grad_fn is not None
-        if is_flattened and args[0].is_contiguous(memory_format=torch.channels_last):
+        if self.is_our_cnn and func is Tensor.flatten and args[0].requires_grad:
             args[0].register_hook(partial(Tensor.contiguous, memory_format=torch.channels_last))
         return func(*args, **(kwargs or {}))

@@ -130,9 +130,10 @@ class StepNet(NeuralNet):
         return self.revived, (deep_copy(self.module_).cpu(), self.criterion_, self.device)
 
     @classmethod
+    @torch.inference_mode(False)
     def revived(cls, module: nn.Module, criterion: nn.Module, device: str) -> "StepNet":
         """A stored net, on its device if this machine has it, and else on the CPU."""
-        return cls.around(module, criterion, device if is_usable(device) else "cpu")
+        return cls.around(deep_copy(module), criterion, device if is_usable(device) else "cpu")
 
     def train_steps(
         self,
@@ -150,8 +151,9 @@ class StepNet(NeuralNet):
         """Take one step at each learning rate, and return the mean loss of the last tenth.
 
         With skorch's ``callbacks`` or an ``optimizer``, the steps are a training run of skorch's
-        own loop. ``weight_decay`` is for the default optimizer, AdamW. ``in_bfloat16`` lets the
-        plain loop multiply in that type on the CPU; the weights stay float32.
+        own loop. ``weight_decay`` is for the default optimizer, AdamW. ``in_bfloat16``, which is
+        for our own CNNs, lets the plain loop multiply in that type on the CPU, while the weights
+        stay float32.
         """
         batches = Batches(sources, len(rates), self.device, perturb)
         bar = tqdm(rates.tolist(), desc=progress, disable=progress is None, leave=False)
@@ -177,7 +179,7 @@ class StepNet(NeuralNet):
     def _run_fast(self, steps: Steps, in_bfloat16: bool) -> list[Tensor]:
         """skorch's loop reads every loss back, which stalls a GPU, and keeps a record of it."""
         losses, is_cpu = [], torch.device(self.device).type == "cpu"
-        quick_layers = QuickLayers() if is_cpu else contextlib.nullcontext()
+        quick_layers = QuickLayers(is_our_cnn=in_bfloat16) if is_cpu else contextlib.nullcontext()
         # Inside a caller's own autocast block, its cache would hold the first step's weights.
         autocast = torch.autocast("cpu", torch.bfloat16, in_bfloat16, cache_enabled=False)
         for rate, (rows, targets) in steps:

@@ -38,6 +38,7 @@ from ofal_sklearn.oracle_free.seeds import find_seeds
 from ofal_sklearn.oracle_free.walk import WalkSettings
 from ofal_sklearn.oracle_free.walker import Walker, Walks
 from ofal_sklearn.runtime import draw_seed
+from ofal_sklearn.threads import one_blas_thread
 
 CLUSTERED_ROWS = 5_000
 # What "auto" stands for here. The rounds of OFALClassifier have values of their own.
@@ -312,9 +313,9 @@ class OFALAugmenter(RowsEstimator):
         points = (
             self.vae_.transform(sample) if self.vae_ else self.encoding_.encode(sample).flatten(1)
         )
-        clusters = KMeans(self.n_clusters, n_init=3, random_state=seed).fit_predict(
-            np.asarray(points)
-        )
+        kmeans = KMeans(self.n_clusters, n_init=3, random_state=seed)
+        with one_blas_thread():
+            clusters = kmeans.fit_predict(np.asarray(points))
         names = np.char.add("cluster_", clusters.astype(str))
         classifier = MCDropoutClassifier(random_state=seed, verbose=self.verbose)
         classifier.start(sample, np.unique(names), self.encoding_)

@@ -7,6 +7,7 @@ import torch
 from skorch.callbacks import Callback, EarlyStopping, GradientNormClipping, LRScheduler
 from torch import nn
 
+from ofal_sklearn import MCDropoutClassifier
 from ofal_sklearn.models.fast_step import QuickLayers
 from ofal_sklearn.models.training import Source, StepNet, cosine_rates
 from ofal_sklearn.runtime import seeded
@@ -81,8 +82,27 @@ def test_flattened_images_get_the_same_gradient_in_their_own_layout():
     weights, seen = torch.rand(2, 48), []
     doubled = 2 * images
     doubled.grad_fn.register_prehook(seen.extend)
-    with QuickLayers():
+    with QuickLayers(is_our_cnn=True):
         flat = doubled.flatten(1)
     (flat * weights).sum().backward()
     assert seen[0].is_contiguous(memory_format=torch.channels_last)
     assert torch.equal(images.grad, 2 * weights.view(2, 3, 4, 4))
+
+
+def test_a_users_module_may_flatten_what_gets_no_gradient():
+    class Pooling(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first = nn.Conv2d(1, 4, 3)
+            self.last = nn.Sequential(nn.Dropout(0.1), nn.Linear(4, 2))
+
+        def forward(self, x):
+            _, mean = (
+                one.flatten(1) for one in torch.std_mean(self.first(x), (2, 3), keepdim=True)
+            )
+            return self.last(mean)
+
+    y = np.arange(40) % 2
+    X = np.random.default_rng(0).random((40, 8, 8)) + 3 * y[:, None, None]
+    model = MCDropoutClassifier(Pooling, n_steps=100, learning_rate=0.03, random_state=0)
+    assert model.fit(X, y).score(X, y) == 1
