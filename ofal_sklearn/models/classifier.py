@@ -26,7 +26,7 @@ from ofal_sklearn.models.perturbations import choose_perturbation, informed_by_l
 from ofal_sklearn.models.readout import Readout, ReadoutLoss, Sampler
 from ofal_sklearn.models.replay import Replay
 from ofal_sklearn.models.training import Source, StepNet, cosine_rates
-from ofal_sklearn.runtime import choose_device, draw_seed, has_fast_bfloat16, in_float32, seeded
+from ofal_sklearn.runtime import choose_device, draw_seed, in_float32, seeded
 
 PERTURBATION_SAMPLE = 2_000
 # Scaling that was fitted to fewer rows than this is fitted again when they have doubled.
@@ -273,8 +273,6 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
     ) -> float:
         """Train from ``start`` to ``end`` of the learning-rate schedule; return the final loss."""
         self.n_updates_ += 1
-        # Our convolutions take a third less time in bfloat16; dense layers alone gain nothing.
-        is_our_cnn = self.module is None and len(self.encoding_.shape) == 3
         return self.net_.train_steps(
             sources,
             cosine_rates(self._peak_rate(), n_steps, start, end),
@@ -284,7 +282,7 @@ class MCDropoutClassifier(ClassifierMixin, RowsEstimator):
             progress="training" if self.verbose else None,
             callbacks=self.callbacks,
             optimizer=self.optimizer,
-            in_bfloat16=is_our_cnn and self.net_.device == "cpu" and has_fast_bfloat16("cpu"),
+            is_our_cnn=self.module is None and len(self.encoding_.shape) == 3,
         )
 
     def apply(self, function: Callable[[Tensor], Tensor], X: Any, axis: int = 0) -> np.ndarray:

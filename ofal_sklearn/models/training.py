@@ -18,7 +18,7 @@ from tqdm.auto import tqdm
 
 from ofal_sklearn.models.copying import deep_copy
 from ofal_sklearn.models.fast_step import LightAdamW, QuickLayers
-from ofal_sklearn.runtime import in_float32, is_usable, keep_on, seeded
+from ofal_sklearn.runtime import has_fast_bfloat16, in_float32, is_usable, keep_on, seeded
 
 WARM_UP_STEPS = 20
 BLOCK_VALUES = 2**20
@@ -146,14 +146,13 @@ class StepNet(NeuralNet):
         *,
         callbacks: Sequence[Any] | None = None,
         optimizer: Callable[..., torch.optim.Optimizer] | None = None,
-        in_bfloat16: bool = False,
+        is_our_cnn: bool = False,
     ) -> float:
         """Take one step at each learning rate, and return the mean loss of the last tenth.
 
         With skorch's ``callbacks`` or an ``optimizer``, the steps are a training run of skorch's
-        own loop. ``weight_decay`` is for the default optimizer, AdamW. ``in_bfloat16``, which is
-        for our own CNNs, lets the plain loop multiply in that type on the CPU, while the weights
-        stay float32.
+        own loop. ``weight_decay`` is for the default optimizer, AdamW. ``is_our_cnn`` lets the
+        plain loop multiply in bfloat16 on a CPU that has it, while the weights stay float32.
         """
         batches = Batches(sources, len(rates), self.device, perturb)
         bar = tqdm(rates.tolist(), desc=progress, disable=progress is None, leave=False)
@@ -167,7 +166,7 @@ class StepNet(NeuralNet):
                 self.initialize()
                 self.module_.train()
                 if is_plain:
-                    losses = self._run_fast(steps, in_bfloat16)
+                    losses = self._run_fast(steps, is_our_cnn)
                 else:
                     losses = self._run_skorch(steps, batches)
             return float(torch.stack(losses[-1 - len(losses) // 10 :]).mean())
@@ -176,10 +175,12 @@ class StepNet(NeuralNet):
             self.module_.eval().zero_grad()
             self.optimizer_.state.clear()
 
-    def _run_fast(self, steps: Steps, in_bfloat16: bool) -> list[Tensor]:
+    def _run_fast(self, steps: Steps, is_our_cnn: bool) -> list[Tensor]:
         """skorch's loop reads every loss back, which stalls a GPU, and keeps a record of it."""
         losses, is_cpu = [], torch.device(self.device).type == "cpu"
-        quick_layers = QuickLayers(is_our_cnn=in_bfloat16) if is_cpu else contextlib.nullcontext()
+        quick_layers = QuickLayers(is_our_cnn) if is_cpu else contextlib.nullcontext()
+        # Our convolutions take a third less time in bfloat16; dense layers alone gain nothing.
+        in_bfloat16 = is_our_cnn and is_cpu and has_fast_bfloat16(self.device)
         # Inside a caller's own autocast block, its cache would hold the first step's weights.
         autocast = torch.autocast("cpu", torch.bfloat16, in_bfloat16, cache_enabled=False)
         for rate, (rows, targets) in steps:

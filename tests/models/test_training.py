@@ -31,12 +31,18 @@ def test_the_fast_step_equals_skorchs_with_torchs_adamw():
     torch.testing.assert_close(fast.module_.state_dict(), plain.module_.state_dict())
 
 
-def test_bfloat16_steps_learn_as_well_also_inside_a_callers_autocast():
-    net, loss = train(in_bfloat16=True)
-    assert loss == pytest.approx(train()[1], abs=0.01)
+def test_bfloat16_steps_learn_as_well_also_inside_a_callers_autocast(monkeypatch):
+    monkeypatch.setattr("ofal_sklearn.models.training.has_fast_bfloat16", lambda device: True)
+    net, loss = train(is_our_cnn=True)
+    assert 0 < abs(loss - train()[1]) < 0.01
     assert {weights.dtype for weights in net.module_.parameters()} == {torch.float32}
     with torch.autocast("cpu", enabled=False):
-        assert train(in_bfloat16=True)[1] == loss
+        assert train(is_our_cnn=True)[1] == loss
+
+
+def test_a_processor_without_bfloat16_keeps_to_float32(monkeypatch):
+    monkeypatch.setattr("ofal_sklearn.models.training.has_fast_bfloat16", lambda device: False)
+    assert train(is_our_cnn=True)[1] == train()[1]
 
 
 def test_the_optimizer_takes_the_gradients_that_callbacks_leave():
