@@ -61,10 +61,10 @@ def prediction_table(
     is_free = id_name and id_name not in COLUMNS and not id_name.startswith("p(")
     return pd.DataFrame(
         {
-            id_name if is_free else "id": dataset.ids,
-            "label": np.where(is_given, given, labels),
+            id_name if is_free else "id": pd.Series(dataset.ids, dtype=str),
+            "label": pd.Series(labels).mask(is_given, given),
             "confidence": np.where(is_given, 1.0, confidence.astype(float).round(4)),
-            "source": np.where(is_given, "user", "model"),
+            "source": pd.Index(["model", "user"])[is_given.astype(int)],
         }
     )
 

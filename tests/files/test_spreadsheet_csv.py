@@ -42,6 +42,19 @@ def test_escaping_is_undone_exactly(cell):
     assert pc.replace_substring_regex(escape_formula(cell), *UNESCAPE).as_py() == cell
 
 
+@settings(derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(st.tuples(st.none() | st.text("aé 1'-=,\"\n", max_size=2), st.floats()), max_size=3),
+    st.sampled_from([object, "string[pyarrow]", "string[python]"]),
+)
+def test_plain_and_special_cells_are_written_as_pandas_would(rows, dtype):
+    table = pd.DataFrame(rows, columns=["text", "a,b"]).astype({"text": dtype, "a,b": float})
+    table["a,b"] += 0  # without negative zeros
+    escaped = table.assign(text=[escape_formula(cell) for cell, _ in rows])
+    write_csv(table, stream := io.StringIO())
+    assert stream.getvalue() == escaped.to_csv(index=False, lineterminator="\n")
+
+
 def test_a_place_that_cannot_be_written_is_named(tmp_path):
     with pytest.raises(DataFileError, match="out.csv: cannot be written"):
         write_csv(pd.DataFrame({"x": [1]}), tmp_path / "absent" / "out.csv")
