@@ -12,6 +12,7 @@ import pandas as pd
 ColumnType: TypeAlias = Literal["number", "date", "time", "text", "free text"]
 #: The path of data that was passed as a frame, in messages and titles.
 FRAME = Path("DataFrame")
+SAMPLE_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,11 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def sample(self) -> np.ndarray:
+        """The random rows, always the same, by which a page tells what is usual in a column."""
+        return np.random.default_rng(0).choice(len(self), min(len(self), SAMPLE_ROWS), False)
 
     def with_blank_rows(self, table: pd.DataFrame) -> pd.DataFrame:
         """Add a line for each blank row of the input to `table`, whose first column is the ids."""

@@ -8,6 +8,9 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from ofal_sklearn.files.dataset import Dataset, Schema
 from ofal_sklearn.files.reader import read_dataset
 
@@ -15,6 +18,8 @@ logger = logging.getLogger("ofal_sklearn")
 
 # What the commands may write into a folder of data, and no reader takes from it.
 _OUTPUTS = (".ofal", ".ofal-journal", ".csv", ".html")
+# Long lists of text, which load several times faster as Arrow's columns than as JSON.
+_TEXT_LISTS = ("ids", "fingerprints")
 
 
 def stamp_of(path: Path) -> str:
@@ -70,12 +75,15 @@ def snapshot_of(dataset: Dataset) -> dict[str, Any]:
     values = {one.name: getattr(dataset, one.name) for one in fields(dataset) if one.name != "path"}
     if dataset.schema.kind == "images":
         values["X"] = [file.relative_to(dataset.path.absolute()).as_posix() for file in dataset.X]
+    values |= {name: pd.array(values[name], "string[pyarrow]") for name in _TEXT_LISTS}
     return values | {"schema": asdict(dataset.schema)}
 
 
-def from_snapshot(values: dict[str, Any], path: Path) -> Dataset:
-    """The data set again, as if read from `path`."""
+def from_snapshot(values: dict[str, Any], path: Path, as_lists: bool = True) -> Dataset:
+    """The data set again, as if read from `path`. Without `as_lists`, its ids stay a column."""
     schema = Schema(**values["schema"])
     X = [path / name for name in values["X"]] if schema.kind == "images" else values["X"]
     values = values | {"path": path, "X": X, "schema": schema}
+    if as_lists:
+        values |= {name: np.asarray(values[name], object).tolist() for name in _TEXT_LISTS}
     return Dataset(**values)

@@ -135,7 +135,7 @@ def no_answers_in(path: Path) -> DataFileError:
 
 def _context(dataset: Dataset, rows: list[int]) -> pd.DataFrame:
     if dataset.cells is not None:
-        return dataset.cells.iloc[rows, :_MAX_CONTEXT_COLUMNS]
+        return dataset.cells.loc[rows].iloc[:, :_MAX_CONTEXT_COLUMNS]
     if dataset.schema.kind == "array" and dataset.X.ndim == 2:
         return pd.DataFrame(dataset.X[rows, :_MAX_CONTEXT_COLUMNS].astype(str)).add_prefix("x")
     return pd.DataFrame()

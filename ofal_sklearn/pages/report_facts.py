@@ -47,6 +47,12 @@ def gather(
     }
 
 
+def rows_shown(facts: Mapping[str, Any]) -> list[int]:
+    """The rows that a report on these facts may show."""
+    paired = [row for pair in facts.get("pairs", []) for row in pair.get("rows", [])]
+    return [*facts.get("labelled", []), *paired]
+
+
 def diagnose(
     facts: Mapping[str, Any],
     proba: np.ndarray,

@@ -15,7 +15,6 @@ N_FITTING, N_TELLING = 16, 12
 MAX_CELLS = 500
 PICTURE_SIDE = 960
 
-_SAMPLE_ROWS = 2_000
 # A column of this many words a cell, or any cell of this many characters, is set as running text.
 _PROSE_WORDS, _PROSE_LENGTH = 4, 80
 
@@ -28,9 +27,8 @@ class RowViews:
         self.has_pictures = dataset.schema.kind == "images" or getattr(dataset.X, "ndim", 1) > 2
         if self.has_pictures:
             return
-        sample = np.random.default_rng(0).permutation(len(dataset))[:_SAMPLE_ROWS]
-        self._sample_cells = self.cells(sample)
-        self._sample_numbers = self._numbers(sample)
+        self._sample_cells = self.cells(dataset.sample)
+        self._sample_numbers = self._numbers(dataset.sample)
         free_text = dataset.schema.free_text
         self._is_prose = np.array(
             [name in free_text or _is_prose(cells) for name, cells in self._sample_cells.items()],
@@ -76,14 +74,14 @@ class RowViews:
     def cells(self, rows: Any) -> pd.DataFrame:
         """The cells of some rows of a table or an array, as text."""
         if self.dataset.cells is not None:
-            return self.dataset.cells.iloc[rows]
+            return self.dataset.cells.loc[rows]
         return pd.DataFrame(self.dataset.X[rows].astype(str), dtype=object).add_prefix("x")
 
     def _numbers(self, rows: Any) -> np.ndarray:
         """The values behind `cells`, with NaN where they are no numbers."""
         if self.dataset.cells is None:
             return np.asarray(self.dataset.X[rows], dtype=float)
-        numbers = self.dataset.X.iloc[rows].select_dtypes("number")
+        numbers = self.dataset.X.loc[rows].select_dtypes("number")
         return numbers.reindex(columns=self.dataset.cells.columns).to_numpy(float, na_value=np.nan)
 
     def _place(self, row: int, cells: np.ndarray, is_text: np.ndarray) -> tuple[Any, Any]:

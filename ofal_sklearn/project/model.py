@@ -147,7 +147,7 @@ class Modelling(Answering):
 
     def _train(self, generation: int, dataset: Dataset | None) -> None:
         """Train without holding the file, and store the model unless a later one is there."""
-        from ofal_sklearn.pages.report_facts import gather
+        from ofal_sklearn.pages.report_facts import gather, rows_shown
 
         database, entry, earlier = self._database, self.last_entry, self.results
         learner = copy.copy(self.learner)
@@ -172,7 +172,9 @@ class Modelling(Answering):
         proba = learner.predict_proba(learner.X_pool).astype("f4") if learner.is_trained else None
         classes = learner.classes_.tolist() if learner.is_trained else []
         facts = gather(learner, earlier, proba=proba, dataset=dataset)
-        store(Results(entry, classes, proba, self._queue(learner), facts))
+        store(Results(entry, classes, proba, queue := self._queue(learner), facts))
+        if database.fact("content version"):  # a project of format 1 has no copy of its data yet
+            self._source.keep_excerpt([*queue, *rows_shown(facts)])
 
     def _queue(self, learner: "OFALActiveLearner") -> np.ndarray:
         if "query_strategy" in self._database.get("settings") or not len(learner.unanswered_):

@@ -47,7 +47,7 @@ class Project(Intake):
         """
         from ofal_sklearn.pages.labelling_page import write_labelling_page
 
-        generation, dataset, out = self.generation, self.dataset, self._destination(out)
+        generation, reread, out = self.generation, self._source.check(), self._destination(out)
         self.train()
         if isinstance(out, Path):  # only now, since the file may have been saved during training
             check_todo_output(out, self._count_untaught, overwrite)
@@ -55,6 +55,7 @@ class Project(Intake):
         query = zlib.crc32(os.fsencode(f"{self.last_entry} {isinstance(out, Path) and out.name}"))
         with self._database.transaction():
             self._require_generation(generation)
+            dataset = reread or self._source.showing(rows)
             project_id, keys = self._database.fact("id"), map(self._source.key_of, rows)
             todo = todo_table(dataset, rows, project_id, keys, f"{query:x}")
         if out is not None:
@@ -183,11 +184,13 @@ class Project(Intake):
     def report(self, out: PathLike | TextIO, *, compare: bool = False) -> None:
         """Write one offline HTML page on the model. ``compare`` adds a slow :func:`compare`."""
         from ofal_sklearn.pages.report import compare_on, write_report
+        from ofal_sklearn.pages.report_facts import rows_shown
 
-        dataset, out = self.dataset, self._free_destination(out)
+        reread, out = self._source.check(), self._free_destination(out)
         self.train()
         results = self._trained() if compare else self.results
         assert results is not None
+        dataset = reread or self._source.showing(rows_shown(results.facts))
         comparison = compare_on(self.learner, self.verbose) if compare else None
         write_report(
             self._free_destination(out),  # again, after what may have been minutes

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,9 @@ from ofal_sklearn.project.database import Database, pack
 
 _LIST = "(SELECT value FROM json_each(?))"
 # The bulk of a data set, which is stored apart since predicting its rows needs none of it.
-_CONTENT: dict[str, Any] = {"X": [], "y": None, "fingerprints": None, "cells": None}
+_CONTENT: dict[str, Any] = {"X": [], "y": None, "fingerprints": [], "cells": None}
+# An excerpt is worth storing if the table is this many times as long.
+_EXCERPT_GAIN = 10
 
 
 def read_source(
@@ -121,13 +123,34 @@ class Source:
         """The project's copy of the data, as if read from ``path``."""
         with self._database.transaction():
             content = self._database.get("content") if with_content else _CONTENT
-            return from_snapshot(self._database.get("dataset") | content, path)
+            return from_snapshot(self._database.get("dataset") | content, path, with_content)
+
+    def showing(self, rows: Any) -> Dataset:
+        """The project's copy, for a page or a to-do file. It may hold only `rows` and a sample."""
+        with self._database.transaction():
+            excerpt = self._database.get("excerpt")
+            if excerpt is None or not np.isin(rows, excerpt["cells"].index).all():
+                return self.stored(self.find())
+            return replace(self.stored(self.find(), with_content=False), **excerpt)
+
+    def keep_excerpt(self, rows: Any) -> None:
+        """Store these rows of a long table apart, so that `showing` them need not load it."""
+        database = self._database
+        with database.transaction():
+            version, dataset = database.fact("content version"), self.stored(Path())
+        rows = np.union1d(rows, dataset.sample)
+        if dataset.cells is None or len(dataset) < _EXCERPT_GAIN * len(rows):
+            return
+        packed = pack({"X": dataset.X.loc[rows], "cells": dataset.cells.loc[rows]})
+        with database.transaction(write=True):
+            if database.fact("content version") == version:
+                database.put(excerpt=packed)
 
     def remember(self, dataset: Dataset, facts: dict[str, Any]) -> None:
         place = {} if facts.get("is_frame") else self._place_of(dataset.path)
         snapshot = snapshot_of(dataset)
         content = pack({name: snapshot.pop(name) for name in _CONTENT})
-        packed = {"dataset": pack(snapshot), "content": content}
+        packed = {"dataset": pack(snapshot), "content": content, "excerpt": pack(None)}
         with self._database.transaction(write=True):
             self._database.set_facts(source=facts | place | {"schema": asdict(dataset.schema)})
             self._database.put(**packed)

@@ -1,4 +1,5 @@
 import csv
+import io
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from PIL import Image
 
 from ofal_sklearn import VAE, ImageEmbedder, OFALActiveLearner, OFALAugmenter, Project, load, save
-from ofal_sklearn.project.database import Database
+from ofal_sklearn.project.database import Database, pack
 
 SETTINGS = {
     "augmenter": OFALAugmenter(VAE(n_steps=5), n_per_class=3, max_steps=2, keep_unfinished=True),
@@ -274,3 +275,42 @@ def test_an_ignored_id_column_is_no_change_to_the_data(tmp_path, edit):
 def test_amounts_are_no_labels(tmp_path):
     with pytest.raises(ValueError, match="data.csv: the labels are continuous"):
         Project.fit(write_table(tmp_path / "data.csv"), tmp_path / "job.ofal", label="a")
+
+
+@pytest.fixture
+def with_excerpt(tmp_path, edit, monkeypatch):
+    """A project of 60 rows with a shown column, which counts as long."""
+    monkeypatch.setattr("ofal_sklearn.files.dataset.SAMPLE_ROWS", 5)
+    monkeypatch.setattr("ofal_sklearn.project.model.QUEUE_LENGTH", 5)
+    monkeypatch.setattr("ofal_sklearn.project.source._EXCERPT_GAIN", 1)
+    monkeypatch.chdir(tmp_path)
+    write_table(tmp_path / "data.csv", n_labels=20)
+    wrong = {"label": lambda table: table["label"].mask(table.index == 19, "=cat")}
+    edit("data.csv", lambda table: table.assign(note="former " + table["sample_id"], **wrong))
+    return Project.fit("data.csv", "job.ofal", settings=SETTINGS, show=["note"])
+
+
+def test_an_excerpt_gives_the_same_query_and_report_as_the_whole_table(with_excerpt):
+    def outputs():
+        project, report = Project.open("job.ofal"), io.StringIO()
+        project.report(report)
+        return project.query(3).to_csv(), report.getvalue(), "content" in project._database._cache
+
+    *from_excerpt, loaded_all = outputs()
+    assert not loaded_all
+    assert "former s19" in from_excerpt[1]
+    with_excerpt._database.put(excerpt=pack(None))
+    assert outputs() == (*from_excerpt, True)
+
+
+def test_rows_beyond_the_excerpt_have_their_own_cells(with_excerpt):
+    for todo in (with_excerpt.query(20), with_excerpt.query(20, check=True)):
+        assert todo["note"].tolist() == ("former " + todo["id"]).tolist()
+
+
+def test_edited_cells_leave_no_trace_in_the_excerpt(with_excerpt, edit):
+    edit("data.csv", lambda table: table.assign(note="later " + table["sample_id"]))
+    with_excerpt.use_data("data.csv")
+    todo = with_excerpt.query(3)
+    assert todo["note"].tolist() == ("later " + todo["id"]).tolist()
+    assert b"former" not in Path("job.ofal").read_bytes()
