@@ -11,6 +11,7 @@ from ofal_sklearn.cli.console import Console, destination, log, shows_progress
 from ofal_sklearn.cli.options import (
     begin_project,
     data_option,
+    differing,
     encoding_option,
     file_options,
     fit_options,
@@ -64,7 +65,8 @@ def label(
     """Label in the browser while the model learns.
 
     DATA is as for fit, and needs no label. The first time, it begins a project, for which the
-    options of fit count; after that, the same command goes on with it.
+    options of fit count; after that, the same command goes on with it. Other options begin it
+    anew, unless it has answers.
     """
     from ofal_sklearn.storage import is_project
     from ofal_sklearn.web.server import serve
@@ -77,12 +79,7 @@ def label(
     else:
         beside = path.with_name(f"{path.name if path.is_dir() else path.stem}.ofal")
         file = Path(out).expanduser() if out else beside
-        if file.exists():
-            log.info("Going on with %s, and the options that it began with.", file)
-            project = open_project(file, target)
-        else:
-            project = begin_project(target, file, train=False, **options)
-            log.info("Answers are stored in %s.", file)
+        project = _go_on_or_begin(target, file, options)
     serve(project, port=port, open_browser=not no_browser, announce=click.echo)
 
 
@@ -205,6 +202,24 @@ def history(project: str) -> None:
     from ofal_sklearn.files.spreadsheet_csv import write_csv
 
     write_csv(open_project(project, None).history(), destination("-"))
+
+
+def _go_on_or_begin(data: str, file: Path, options: dict[str, Any]) -> "Project":
+    if file.exists():
+        project = open_project(file, None)
+        if not (flags := ", ".join(differing(project, **options))):
+            log.info("Going on with %s, and the options that it began with.", file)
+            project.use_data(data)
+            return project
+        if set(project.history()["origin"]) - {"data"}:
+            raise click.UsageError(
+                f"{file} has answers, and began with other options than {flags}. Leave those out "
+                "to go on, or begin another project with --out."
+            )
+        log.info("%s has no answers yet, so it begins anew with only the options given now.", file)
+    project = begin_project(data, file, train=False, **options)
+    log.info("Answers are stored in %s.", file)
+    return project
 
 
 def _split_pairs(pairs: tuple[str, ...], ids: set[str]) -> dict[str, str]:

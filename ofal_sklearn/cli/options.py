@@ -16,6 +16,15 @@ if TYPE_CHECKING:
     from ofal_sklearn.project.project import Project
 
 Command = Callable[..., None]
+# From each option of fit that is a setting of the learner, to its names there.
+SETTINGS = {
+    "seed": ["random_state"],
+    "rounds": ["n_rounds"],
+    "class_weight": ["class_weight"],
+    "steps": ["initial_steps", "round_steps"],
+    "device": ["device"],
+}
+EMBEDDER_OPTIONS = ("backbone", "image_size")
 
 
 def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -86,20 +95,13 @@ def open_project(path: str | Path, moved_data: str | None) -> "Project":
 
 def begin_project(data: str, out: str | Path, **options: Any) -> "Project":
     """``options`` are the `fit_options`, and other arguments of ``Project.fit``."""
-    steps, device = options.pop("steps"), options.pop("device")
-    if device:
+    if device := options["device"]:
         from ofal_sklearn.runtime import choose_device
 
         choose_device(device)  # now, not after the first answers have been given
-    settings = given(
-        random_state=options.pop("seed"),
-        n_rounds=options.pop("rounds"),
-        class_weight=options.pop("class_weight"),
-        initial_steps=steps,
-        round_steps=steps,
-        device=device,
-    )
-    chosen = given(backbone=options.pop("backbone"), image_size=options.pop("image_size"))
+    values = given(**{option: options.pop(option) for option in SETTINGS})
+    settings = {name: values[option] for option in values for name in SETTINGS[option]}
+    chosen = given(**{option: options.pop(option) for option in EMBEDDER_OPTIONS})
     embedder = partial(_choose_embedder, chosen, given(device=device))
     return ofal_sklearn.Project.fit(
         data,
@@ -109,6 +111,23 @@ def begin_project(data: str, out: str | Path, **options: Any) -> "Project":
         verbose=shows_progress(),
         **given(**options),
     )
+
+
+def differing(project: "Project", **options: Any) -> list[str]:
+    """The flags of those `fit_options` that were given, and are not what `project` began with."""
+
+    def stored(option: str) -> Any:
+        if option in EMBEDDER_OPTIONS:
+            return getattr(project.embedder, option, "none")
+        value = project.options.get(SETTINGS.get(option, [option])[0])
+        return tuple(value) if isinstance(value, list) else value
+
+    parameters, options = click.get_current_context().command.params, given(**options)
+    return [
+        "/".join(one.opts[:1] + one.secondary_opts)
+        for one in parameters
+        if one.name in options and options[one.name] != stored(one.name)
+    ]
 
 
 def _choose_embedder(chosen: dict[str, Any], device: dict[str, Any], dataset: "Dataset") -> Any:

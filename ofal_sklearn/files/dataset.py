@@ -64,7 +64,11 @@ class Schema:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """A user's data, read and tidied. Every per-row field is in the order of the input."""
+    """A user's data, read and tidied. Every per-row field is in the order of the input.
+
+    An excerpt has all the ``ids``, as a column, but only some rows of ``X`` and ``cells``. Their
+    index is the position, so take rows with ``loc``.
+    """
 
     path: Path
     X: Any  # a DataFrame of float64 and object columns, an array, or a list of image files

@@ -79,11 +79,14 @@ def snapshot_of(dataset: Dataset) -> dict[str, Any]:
     return values | {"schema": asdict(dataset.schema)}
 
 
-def from_snapshot(values: dict[str, Any], path: Path, as_lists: bool = True) -> Dataset:
-    """The data set again, as if read from `path`. Without `as_lists`, its ids stay a column."""
+def with_lists(values: dict[str, Any]) -> dict[str, Any]:
+    """A snapshot whose ids and fingerprints are Python's lists again."""
+    return values | {name: np.asarray(values[name], object).tolist() for name in _TEXT_LISTS}
+
+
+def from_snapshot(values: dict[str, Any], path: Path) -> Dataset:
+    """The data set again, as if read from `path`."""
     schema = Schema(**values["schema"])
     X = [path / name for name in values["X"]] if schema.kind == "images" else values["X"]
     values = values | {"path": path, "X": X, "schema": schema}
-    if as_lists:
-        values |= {name: np.asarray(values[name], object).tolist() for name in _TEXT_LISTS}
     return Dataset(**values)

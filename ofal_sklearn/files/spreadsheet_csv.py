@@ -35,7 +35,7 @@ def escape_formula(cell: Any) -> Any:
 
 
 def write_csv(table: pd.DataFrame, destination: str | os.PathLike[str] | TextIO) -> None:
-    """Write a table without its index. A file is replaced whole, with the mark that Excel needs."""
+    """Write columns of text and numbers. A file is replaced whole, with the mark Excel needs."""
     if not isinstance(destination, str | os.PathLike):
         destination.writelines(_csv_parts(table, "\n"))
         return
@@ -48,14 +48,14 @@ def write_csv(table: pd.DataFrame, destination: str | os.PathLike[str] | TextIO)
 
 
 def _csv_parts(table: pd.DataFrame, line_end: str) -> Iterator[str]:
-    """Arrow writes ten times as fast as pandas, but cannot quote only the cells that need it."""
+    """Arrow writes ten times as fast, but cannot quote single cells; pandas writes such a table."""
     columns = {}
     for at, (_, cells) in enumerate(table.items()):
         columns[str(at)] = text = _as_text(cells)
         if cells.dtype.kind == "O" and pc.any(pc.match_substring_regex(text, _SPECIAL)).as_py():
             yield _escaped_and_quoted(table, line_end)
             return
-    yield _escaped_and_quoted(table.head(0), line_end)
+    yield _escaped_and_quoted(table.head(0), line_end)  # the header
     options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
     for batch in pa.table(columns).to_batches(_PART_ROWS):
         pyarrow.csv.write_csv(batch, lines := io.BytesIO(), options)

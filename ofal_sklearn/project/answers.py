@@ -30,7 +30,7 @@ class Answering:
     @property
     def dataset(self) -> Dataset:
         """The data as it was read. An error if it has changed since."""
-        return self._dataset(with_content=True)
+        return self._source.check() or self._source.stored(self._source.find())
 
     @property
     def generation(self) -> int:
@@ -110,9 +110,6 @@ class Answering:
         table = pd.DataFrame(self._log.read().entries, columns=Entry._fields, dtype=object)
         table["id"] = table["key"].map(self._source.rows["id"])
         return table[["batch", "time", "id", "old", "label", "origin", "file", "undoes"]]
-
-    def _dataset(self, with_content: bool) -> Dataset:
-        return self._source.check() or self._source.stored(self._source.find(), with_content)
 
     def _latest(self) -> dict[int, Entry]:
         """The entry of each answered row that is in the data, by position."""

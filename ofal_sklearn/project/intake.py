@@ -141,7 +141,7 @@ class Intake(Modelling):
         before = rows.reset_index().reindex(found)  # NaN for a new row
         is_edited = (before["fingerprint"] != dataset.fingerprints) & (found >= 0)
         is_same_pool = np.array_equal(found, rows["position"].dropna()) and not is_edited.any()
-        embedder = None if is_same_pool else self._database.get("embedder")
+        embedder = None if is_same_pool else self.embedder
         features = pack(embedder and features_of(dataset, embedder, self.verbose))
         # Format 1 kept neither the id nor the label cell of a row that had left.
         were = np.where(before["id"] == "", dataset.y, np.where(found < 0, None, before["label"]))

@@ -48,6 +48,16 @@ class Modelling(Answering):
     """A generation is one pool with one set of settings. A model and an audit belong to one."""
 
     @property
+    def options(self) -> dict[str, Any]:
+        """The reading options and the learner's settings that it began with."""
+        return self._source.facts["options"] | self._database.get("settings")
+
+    @property
+    def embedder(self) -> Any:
+        """What turns its photos or texts into features, or None."""
+        return self._database.get("embedder")
+
+    @property
     def features(self) -> Any:
         """The learner's pool: the data's rows, or their embeddings."""
 
@@ -172,9 +182,9 @@ class Modelling(Answering):
         proba = learner.predict_proba(learner.X_pool).astype("f4") if learner.is_trained else None
         classes = learner.classes_.tolist() if learner.is_trained else []
         facts = gather(learner, earlier, proba=proba, dataset=dataset)
-        store(Results(entry, classes, proba, queue := self._queue(learner), facts))
-        if database.fact("content version"):  # a project of format 1 has no copy of its data yet
-            self._source.keep_excerpt([*queue, *rows_shown(facts)])
+        queue = self._queue(learner)
+        store(Results(entry, classes, proba, queue, facts))
+        self._source.keep_excerpt([*queue, *rows_shown(facts)])
 
     def _queue(self, learner: "OFALActiveLearner") -> np.ndarray:
         if "query_strategy" in self._database.get("settings") or not len(learner.unanswered_):

@@ -47,7 +47,8 @@ class Project(Intake):
         """
         from ofal_sklearn.pages.labelling_page import write_labelling_page
 
-        generation, reread, out = self.generation, self._source.check(), self._destination(out)
+        generation, out = self.generation, self._destination(out)
+        saved_again = self._source.check()
         self.train()
         if isinstance(out, Path):  # only now, since the file may have been saved during training
             check_todo_output(out, self._count_untaught, overwrite)
@@ -55,7 +56,7 @@ class Project(Intake):
         query = zlib.crc32(os.fsencode(f"{self.last_entry} {isinstance(out, Path) and out.name}"))
         with self._database.transaction():
             self._require_generation(generation)
-            dataset = reread or self._source.showing(rows)
+            dataset = saved_again or self._source.showing(rows)
             project_id, keys = self._database.fact("id"), map(self._source.key_of, rows)
             todo = todo_table(dataset, rows, project_id, keys, f"{query:x}")
         if out is not None:
@@ -140,7 +141,7 @@ class Project(Intake):
             raise ValueError("Scoring takes a file of labelled rows that the project has not seen.")
         generation = self.generation
         if data is None:
-            dataset = self._dataset(with_content=False)
+            dataset = self._source.check() or self._source.outline()
         else:
             dataset = self._read_alike(data, read_options)
         if train:
@@ -153,7 +154,7 @@ class Project(Intake):
                 np.array(list(map(self._log.name_now, dataset.y)), object),
                 self.learner,
             )
-            rows = features_of(dataset, self._database.get("embedder"), self.verbose)
+            rows = features_of(dataset, self.embedder, self.verbose)
             proba, has_ids = learner.predict_proba(rows), bool(self._source.schema.id_column)
             classes = [self._log.name_now(name) for name in learner.classes_]
             answers = answered_rows(dataset, self._source.rows, answers, has_ids)
@@ -186,11 +187,11 @@ class Project(Intake):
         from ofal_sklearn.pages.report import compare_on, write_report
         from ofal_sklearn.pages.report_facts import rows_shown
 
-        reread, out = self._source.check(), self._free_destination(out)
+        saved_again, out = self._source.check(), self._free_destination(out)
         self.train()
         results = self._trained() if compare else self.results
         assert results is not None
-        dataset = reread or self._source.showing(rows_shown(results.facts))
+        dataset = saved_again or self._source.showing(rows_shown(results.facts))
         comparison = compare_on(self.learner, self.verbose) if compare else None
         write_report(
             self._free_destination(out),  # again, after what may have been minutes

@@ -20,6 +20,7 @@ from ofal_sklearn.files.snapshot import (
     read_stamped,
     snapshot_of,
     stamp_of,
+    with_lists,
 )
 from ofal_sklearn.project.database import Database, pack
 
@@ -119,25 +120,36 @@ class Source:
             self.remember(dataset, facts)
         return dataset
 
-    def stored(self, path: Path, with_content: bool = True) -> Dataset:
+    def stored(self, path: Path) -> Dataset:
         """The project's copy of the data, as if read from ``path``."""
-        with self._database.transaction():
-            content = self._database.get("content") if with_content else _CONTENT
-            return from_snapshot(self._database.get("dataset") | content, path, with_content)
+        database = self._database
+
+        def listed() -> dict[str, Any]:
+            return with_lists(database.get("dataset") | database.get("content"))
+
+        with database.transaction():
+            return from_snapshot(database.cached("whole", listed), path)
+
+    def outline(self) -> Dataset:
+        """The project's copy without its content, which is the bulk of it."""
+        return from_snapshot(self._database.get("dataset") | _CONTENT, self.find())
 
     def showing(self, rows: Any) -> Dataset:
         """The project's copy, for a page or a to-do file. It may hold only `rows` and a sample."""
         with self._database.transaction():
-            excerpt = self._database.get("excerpt")
-            if excerpt is None or not np.isin(rows, excerpt["cells"].index).all():
-                return self.stored(self.find())
-            return replace(self.stored(self.find(), with_content=False), **excerpt)
+            if (excerpt := self._database.get("excerpt")) is not None:
+                dataset = replace(self.outline(), **excerpt)
+                if np.isin([*rows, *dataset.sample], excerpt["cells"].index).all():
+                    return dataset
+            return self.stored(self.find())
 
     def keep_excerpt(self, rows: Any) -> None:
         """Store these rows of a long table apart, so that `showing` them need not load it."""
         database = self._database
         with database.transaction():
-            version, dataset = database.fact("content version"), self.stored(Path())
+            if (version := database.fact("content version")) is None:
+                return  # a project of format 1 has no copy of its data yet
+            dataset = self.stored(Path())
         rows = np.union1d(rows, dataset.sample)
         if dataset.cells is None or len(dataset) < _EXCERPT_GAIN * len(rows):
             return
@@ -154,6 +166,7 @@ class Source:
         with self._database.transaction(write=True):
             self._database.set_facts(source=facts | place | {"schema": asdict(dataset.schema)})
             self._database.put(**packed)
+            self._database.renew("whole")
 
     def store(self, dataset: Dataset, found: np.ndarray, facts: dict[str, Any]) -> np.ndarray:
         """Take ``dataset`` as the data, and give its keys. ``found`` is from ``match_rows``."""

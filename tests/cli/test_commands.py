@@ -116,6 +116,21 @@ def test_label_begins_a_project_once_and_serves_it(monkeypatch):
     assert [project.labels for project, _ in served] == [{3: "rose"}] * 3
 
 
+def test_label_drops_no_option_of_a_second_run(monkeypatch):
+    served = []
+    monkeypatch.setattr("ofal_sklearn.web.server.serve", lambda one, **_: served.append(one))
+    run("label flowers.csv")
+    assert "species" in served[0].dataset.cells
+    again = "label flowers.csv --ignore species --seed 3 --steps 5 --keep-case"
+    assert "begins anew" in run(again).stderr
+    assert "species" not in served[1].dataset.cells
+    served[1].answer({3: "rose"})
+    assert "Going on" in run(f"{again} --backbone none").stderr
+    refusal = run(f"{again} --label species --merge-case --seed 4 --backbone x", status=2).stderr
+    assert "than --label, --keep-case/--merge-case, --seed, --backbone. Leave" in refusal
+    assert served[1].labels == {3: "rose"}
+
+
 def test_one_label_a_class_gives_no_warnings(recwarn):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)), columns=list("abc"))
     table.assign(label=pd.Series(list("ABCDEFGHIJKLMNOPQRSTUVWXYZ"))).to_csv("a.csv", index=False)

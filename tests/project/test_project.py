@@ -303,8 +303,10 @@ def test_an_excerpt_gives_the_same_query_and_report_as_the_whole_table(with_exce
     assert outputs() == (*from_excerpt, True)
 
 
-def test_rows_beyond_the_excerpt_have_their_own_cells(with_excerpt):
-    for todo in (with_excerpt.query(20), with_excerpt.query(20, check=True)):
+def test_rows_beyond_the_excerpt_have_their_own_cells(with_excerpt, monkeypatch):
+    asked = [with_excerpt.query(20), with_excerpt.query(20, check=True)]
+    monkeypatch.setattr("ofal_sklearn.files.dataset.SAMPLE_ROWS", 50)
+    for todo in [*asked, with_excerpt.query(3, "todo.csv")]:
         assert todo["note"].tolist() == ("former " + todo["id"]).tolist()
 
 
