@@ -20,6 +20,9 @@ from ofal_sklearn.evaluation.wrong_labels import chance_wrong
 __all__ = ["Advice", "Batch", "Diagnostics", "describe_batch"]
 
 FEWEST_LABELS = 10
+# While over this share of the labels are the only one of their class, many rows are of classes that
+# have none (Good and Turing's rule), and an estimate that cannot see them is up to 60 points high.
+MOST_SINGLES = 1 / 3
 # A sample of the pool this large puts its mean confidence within half a point, or a fifth of one.
 PREDICTED_ROWS, USED_ROWS = 1_000, 20_000
 # Missing a wrong label costs more than looking at a right one again.
@@ -66,6 +69,12 @@ class Diagnostics:
         labels, held_out = np.asarray(learner.y_training), learner.held_out_proba_
         labelled = np.r_[np.full(len(labels) - len(labelled), -1), labelled]
         return cls(learner.classes_, proba, labelled, labels, held_out, batches)
+
+    @property
+    def is_too_early(self) -> bool:
+        """Whether the labels are too few, in all or by class, for an estimate."""
+        n_singles = np.sum(np.bincount(self._codes) == 1)
+        return len(self.labels) < FEWEST_LABELS or n_singles > MOST_SINGLES * len(self.labels)
 
     @cached_property
     def accuracy(self) -> float:
@@ -149,7 +158,7 @@ class Diagnostics:
     def _joint(self) -> np.ndarray:
         """The share of rows of each true class (down) with each prediction (across)."""
         n_classes = len(self.classes)
-        if self.held_out_proba is None or len(self.labels) < FEWEST_LABELS or not len(self.proba):
+        if self.held_out_proba is None or self.is_too_early or not len(self.proba):
             return np.full((n_classes, n_classes), np.nan)
         # With a class's only label held out, no model can be right.
         is_fair = np.bincount(self._codes)[self._codes] > 1

@@ -93,6 +93,7 @@ def write_report(
         n_cannot_tell=len(labels) - len(given),
         n_free=len(dataset) - len(labels),
         headline=headline,
+        is_too_early=diagnostics is None or diagnostics.is_too_early,
         audit=audit,
         audit_is_current=audit_is_current,
         advice=advice,

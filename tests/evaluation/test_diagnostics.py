@@ -47,6 +47,15 @@ def test_queried_labels_do_not_drag_the_estimate_down():
     assert found.accuracy == pytest.approx(is_right.mean(), abs=0.02)
 
 
+@pytest.mark.parametrize(("n_singles", "is_too_early"), [(10, False), (11, True), (30, True)])
+def test_no_estimate_while_new_classes_keep_turning_up(n_singles, is_too_early):
+    codes = np.minimum(np.arange(30), n_singles)
+    classes, sure = np.unique(codes), np.eye(codes.max() + 1)[codes]
+    found = Diagnostics(classes, sure, np.arange(30), codes, sure)
+    assert found.is_too_early == np.isnan(found.accuracy) == is_too_early
+    assert found.advice.pays
+
+
 def test_a_good_model_names_the_flipped_labels_and_no_others():
     held_out, codes = rows(200, 5, np.random.default_rng(0))
     assert diagnostics(held_out, held_out, codes).suspects.empty

@@ -8,7 +8,7 @@ const preloaded = new Map();
 const stat = (id, value, detail, tone = "") =>
   fill(Object.assign(byId(id), { className: tone, title: detail }), el("strong", value), el("span", detail));
 
-function drawAccuracy({ audit, estimate, baseline, hasModel, nToCheck }) {
+function drawAccuracy({ audit, estimate, baseline, hasModel, nLabels, nToCheck }) {
   const guessing = (share) => (share == null ? "" : ` · commonest class ${percent(share)}`);
   // While checking goes on, a running score would give away the guesses.
   if (audit?.accuracy && audit.isCurrent && nToCheck === 0) {
@@ -17,7 +17,7 @@ function drawAccuracy({ audit, estimate, baseline, hasModel, nToCheck }) {
   } else if (estimate != null) {
     stat("accuracy", `About ${percent(estimate)} right`, `Estimated from your labels${guessing(baseline)}`);
   } else if (hasModel) {
-    stat("accuracy", "Too early to score", "An estimate takes ten labels");
+    stat("accuracy", "Too early to score", nLabels < 10 ? "An estimate takes ten labels" : "Many classes have only one label");
   } else {
     stat("accuracy", "No model yet", "It takes labels of two classes");
   }
