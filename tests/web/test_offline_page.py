@@ -158,6 +158,43 @@ def test_typing_finds_a_class_and_a_new_one_is_a_choice(show, table):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("first", "typed"), [("A", "alpha"), ("good", "1 star")])
+def test_the_tail_of_a_name_that_begins_with_a_key_does_nothing(show, table, first, typed):
+    page = show(table, classes=[first])
+    assert ("Press /" in page.get_attribute("#class-name", "placeholder")) == (first == "A")
+    page.keyboard.type(typed)
+    press(page, "Shift+Enter")
+    expect_answers(page, first, "", "", "")
+    press(page, "Backspace")
+    expect(page.locator("#typing")).to_contain_text(f"answered 1 row: {first}. Backspace undoes")
+    page.keyboard.type(f"/{typed}\n\n")
+    expect_answers(page, typed, "", "", "")
+    expect(page.locator("#typing")).to_be_hidden()
+
+
+@pytest.mark.slow
+def test_two_keys_that_may_be_one_number_answer_and_warn(show, table):
+    page = show(table, classes=["1", "2", "10"])
+    assert "Press /" in page.get_attribute("#class-name", "placeholder")
+    page.keyboard.type("12")
+    expect_answers(page, "1", "2", "", "")
+    expect(page.locator("#typing")).to_contain_text("“12” answered 2 rows: 1, 2.")
+
+
+@pytest.mark.slow
+def test_enter_takes_the_middle_of_a_name_only_among_many_classes(show, table):
+    page = show(table, classes=["not spam"])
+    page.keyboard.type("spam\n")
+    expect_answers(page, "", "", "", "")
+    page.keyboard.type("\nt spa")
+    press(page, "ArrowDown", "Enter")
+    expect_answers(page, "spam", "not spam", "", "")
+    page = show(table, [4], classes=["lost card", *(f"class {n}" for n in range(149))])
+    page.keyboard.type("card\n")
+    expect_answers(page, "lost card")
+
+
+@pytest.mark.slow
 def test_all_of_26_classes_are_in_sight_and_numbers_are_in_order(show, table):
     page = show(table, classes=[f"class {n}" for n in range(26)])
     expect(page.locator("#classes button").last).to_be_in_viewport(ratio=1)

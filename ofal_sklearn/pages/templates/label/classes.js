@@ -2,6 +2,8 @@
 
 const DIGITS = [..."1234567890"];
 const LETTERS = [..."abcdefghijklmnopqrstuvwxyz"];
+/** Among this many classes or fewer, a name that is only part of another may well be a new one. */
+const FEW_CLASSES = 20;
 const isNumber = (name) => /^[-+]?[\d.]+$/.test(name);
 const tidy = (text) => text.normalize().trim().replace(/\s+/g, " ");
 const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_-]+/g, " ");
@@ -55,6 +57,8 @@ const classList = {
     this.classOfKey = new Map([...assignKeys(keyOrder)].filter(([, name]) => names.includes(name)));
     const keyed = [...this.classOfKey.values()].filter((name) => name.length > 1 && !isNumber(name));
     this.names = [...new Set([...keyed, ...names.toSorted(inOrder)])];
+    const keysBeginNames = names.some(isNumber) || [...this.classOfKey.keys()].some((key) => !DIGITS.includes(key));
+    this.input.placeholder = `${keysBeginNames ? "Press / to type: find" : "Type to find"} or add a class`;
     this.draw();
   },
 
@@ -120,8 +124,11 @@ const classList = {
   },
 
   onInput() {
-    // A slip of the finger must not make a class: with no match, the first Enter only points at it.
-    this.cursor = this.names.length > 0 && findClasses(this.names, tidy(this.input.value)).length === 0 ? -1 : 0;
+    // A slip of the finger must not make a class, nor "spam" pick "not spam": Enter first only points.
+    const typed = tidy(this.input.value);
+    const [best] = findClasses(this.names, typed);
+    const isClear = best && (this.names.length > FEW_CLASSES || fold(best).startsWith(fold(typed)));
+    this.cursor = isClear || this.names.length === 0 ? 0 : -1;
     this.draw();
   },
 
@@ -132,7 +139,8 @@ const classList = {
     if (event.key === "Escape" || !tidy(this.input.value)) return this.close();
     if (event.key === "Enter" && event.shiftKey && this.newName) return this.pick(this.newName);
     if (event.key === "Enter" && this.options[this.cursor]) return this.pick(this.options[this.cursor]);
-    this.cursor = Math.max(0, Math.min(this.options.length - 1, this.cursor + (step ?? 1)));
+    const last = this.options.length - 1;
+    this.cursor = !step && this.newName ? last : Math.max(0, Math.min(last, this.cursor + (step ?? 1)));
     this.draw();
   },
 };

@@ -55,6 +55,8 @@ function actionFor(event) {
   if ((event.ctrlKey && !event.altKey) || event.metaKey) {
     return key === "z" ? !isTyping && !event.repeat && screenKeys.Backspace : pageKeys[`Ctrl+${key}`];
   }
+  // Shift+Enter ends a typed name, and must not accept a guess when the typing missed the box.
+  if (key === "Enter" && event.shiftKey) return null;
   if (isTyping || (target.matches("button, a") && [" ", "Enter"].includes(key))) return null;
   if (event.altKey && !/^[[\]]$/.test(key)) return null;
   const name = classList.forKey(key);
@@ -69,9 +71,16 @@ function actionFor(event) {
 
 pageKeys["/"] = pageKeys["+"] = () => classList.input.focus();
 
+const warnOfTyping = (text) => Object.assign(byId("typing"), { textContent: text, hidden: !text });
+
 document.addEventListener("keydown", (event) => {
-  const action = actionFor(event);
+  // The space in a name may have enlarged a picture, which would hide the warning.
+  const action = typing.swallows(event) ? () => byId("zoom").close() : actionFor(event);
+  // The warning stays through the undo that it asks for.
+  if ((action && action !== screenKeys.Backspace) || event.key === "Escape") warnOfTyping(typing.warning());
   if (!action) return;
   event.preventDefault();
   action();
 });
+classList.input.addEventListener("focus", () => warnOfTyping(""));
+byId("classes").addEventListener("click", () => warnOfTyping(""));
