@@ -16,7 +16,7 @@ from ofal_sklearn.files.errors import DataFileError, counted, listed
 from ofal_sklearn.files.spelling import CANNOT_TELL, name_classes, tidy
 from ofal_sklearn.files.todo import ID, LABEL, Answers, read_answers
 from ofal_sklearn.project.database import Database
-from ofal_sklearn.project.log import PASSED_OVER, Entry, Log
+from ofal_sklearn.project.log import KEPT, PASSED_OVER, Entry, Log
 from ofal_sklearn.project.source import Source
 
 logger = logging.getLogger("ofal_sklearn")
@@ -59,6 +59,15 @@ class Answering:
         return {row: entry.origin for row, entry in self._latest().items()}
 
     @property
+    def kept(self) -> set[tuple[int, str]]:
+        """The rows given to :meth:`keep`, each with the label that it had then."""
+        with self._database.transaction():
+            log = self._log.read()
+            rows = self._source.positions_of(one.key for one in log.keeps)
+            names = ((one.key, log.name_now(one.label, one.number)) for one in log.keeps)
+            return {(rows[key], name) for key, name in names if key in rows}
+
+    @property
     def answers(self) -> pd.DataFrame:
         """The ``id`` and ``label`` of each answered row, by position. None is "cannot tell"."""
         labels = pd.Series(self.labels, dtype=object)
@@ -85,6 +94,13 @@ class Answering:
             labels = {key: name or CANNOT_TELL for key, name in zip(keys, names, strict=True)}
             entries = [self._log.change(key, label, origin) for key, label in labels.items()]
             return self._append(one for one in entries if one.old != one.label)
+
+    def keep(self, rows: Iterable[int], generation: int | None = None) -> int | None:
+        """Note that these rows' labels were reviewed. Gives the batch. No training becomes due."""
+        with self._database.transaction(write=True):
+            self._require_generation(generation)
+            log, keys = self._log.read(), map(self._source.key_of, rows)
+            return log.append(log.change(key, log.label_of(key), KEPT) for key in keys)
 
     def undo(self, batch: int | None = None) -> dict[int, str | None]:
         """Take back a batch, by default the last. Gives its rows' labels now, "" for none."""

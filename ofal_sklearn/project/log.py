@@ -9,6 +9,7 @@ from ofal_sklearn.files.spelling import CANNOT_TELL
 from ofal_sklearn.project.database import Database
 
 PASSED_OVER = "passed over"  # the origin of a line that was noted, and changed nothing
+KEPT = "kept"  # the origin of a label that was reviewed, and left as it was
 
 
 class Entry(NamedTuple):
@@ -43,6 +44,7 @@ class Log:
         self.classes: list[str] = []
         self.renames: list[Entry] = []
         self.undone: set[int | None] = set()
+        self._keeps: list[Entry] = []
 
     def read(self) -> "Log":
         """Take in the entries that any process has added."""
@@ -63,6 +65,10 @@ class Log:
     def spellings(self) -> list[str]:
         """The classes, and the names that they have had."""
         return [*self.classes, *(str(entry.old) for entry in self.renames)]
+
+    @property
+    def keeps(self) -> list[Entry]:
+        return [one for one in self._keeps if one.batch not in self.undone]
 
     def label_of(self, key: int) -> str | None:
         return self.latest[key].label if key in self.latest else None
@@ -157,7 +163,7 @@ class Log:
             if one.origin != "format 1" and (one.batch, one.origin) != (1, "data")
         )
         batch = batch or max((one.batch for one in own), default=None)
-        changes = [one for one in changes if one.batch == batch]
+        changes = [one for one in changes + self.keeps if one.batch == batch]
         if not changes:
             raise DataFileError(self._database.path, "there is nothing to undo", "See its history.")
         entries = []
@@ -173,6 +179,8 @@ class Log:
 
     def _apply(self, entry: Entry) -> None:
         self.undone.add(entry.undoes)
+        if entry.origin == KEPT and entry.old == entry.label:
+            self._keeps.append(entry)
         if entry.key is None or entry.old == entry.label:
             return
         if entry.label is None:

@@ -15,7 +15,6 @@ from ofal_sklearn.pages.rows import RowViews
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _WORD = r'"[^"]*"|[^\s"<>=]+'
-_TERM = re.compile(rf"({_WORD})\s*(>=|<=|[<>=])\s*({_WORD})|(\"[^\"]*\"|[^\s\"]+)")
 
 
 class Search:
@@ -27,29 +26,43 @@ class Search:
     def find(self, text: str) -> tuple[np.ndarray, list[str]]:
         """The positions of the rows that match, and the plain words that were looked for."""
         is_match, words = np.ones(len(self._views.dataset), bool), []
-        for term in _TERM.finditer(text):
+        for term in self._term.finditer(text):
             name, sign, value = (part and part.strip('"') for part in term.group(1, 2, 3))
             column = sign and find_name(name, self._cells.columns)
             if column:
                 is_match &= self._compare(column, sign, value)
-            else:
-                words.append(term[0].strip('"'))
-                is_match &= pc.match_substring(self._lines, _lower(words[-1:])[0].as_py()).to_numpy(
-                    False
-                )
+                continue
+            words.append(term[0].strip('"'))
+            has_word = pc.match_substring(self._lines, _lower(words[-1:])[0].as_py())
+            is_match &= has_word.to_numpy(False)
+            if sign and len(self._cells.columns) and not pc.any(has_word).as_py():
+                columns = listed(self._cells.columns)
+                raise ValueError(f"There is no column {listed([name])}. Choose from {columns}.")
         return np.flatnonzero(is_match), words
 
     def _compare(self, column: str, sign: str, value: str) -> np.ndarray:
+        # A table's numbers have been read with its own decimal mark.
+        table, bound = self._views.dataset.X, pd.to_numeric(value, errors="coerce")
+        is_read = column in getattr(table, "columns", ())
+        cells = (table if is_read else self._cells)[column]
         if sign == "=":
-            return pc.equal(_lower(self._cells[column]), _lower([value])[0]).to_numpy(False)
-        bound = pd.to_numeric(value, errors="coerce")
+            is_same = pc.equal(_lower(self._cells[column]), _lower([value])[0]).to_numpy(False)
+            if is_read and not pd.api.types.is_numeric_dtype(cells):  # the code 007 is not 7
+                return is_same
+            is_equal = pd.to_numeric(cells, errors="coerce") == bound
+            return is_same | is_equal.to_numpy(bool, na_value=False)
         if np.isnan(bound):
             raise ValueError(f"{sign} compares numbers, and {listed([value])} is none.")
-        # A table's numbers have been read with its own decimal mark.
-        table = self._views.dataset.X
-        is_read = column in getattr(table, "columns", ())
-        numbers = pd.to_numeric((table if is_read else self._cells)[column], errors="coerce")
+        numbers = pd.to_numeric(cells, errors="coerce")
         return _COMPARISONS[sign](numbers.to_numpy(float, na_value=np.nan), bound)
+
+    @cached_property
+    def _term(self) -> re.Pattern[str]:
+        """A condition or a word. A column's name needs no quotes, even with spaces in it."""
+        names = sorted(self._cells.columns, key=len, reverse=True)
+        spaced = [r"\s+".join(map(re.escape, name.split())) for name in names if " " in name]
+        column = "|".join([*spaced, _WORD])
+        return re.compile(rf'({column})\s*(>=|<=|[<>=])\s*({_WORD})|"[^"]*"|[^\s"]+', re.IGNORECASE)
 
     @cached_property
     def _cells(self) -> pd.DataFrame:

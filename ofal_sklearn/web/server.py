@@ -1,5 +1,6 @@
 """Start the workers and the server, and stop them again."""
 
+import logging
 import secrets
 import socket
 import threading
@@ -12,6 +13,7 @@ import uvicorn
 from ofal_sklearn.project.project import Project
 from ofal_sklearn.web.adviser import Adviser
 from ofal_sklearn.web.app import LOOPBACK, make_app
+from ofal_sklearn.web.background import log
 from ofal_sklearn.web.session import Session
 from ofal_sklearn.web.worker import Worker
 
@@ -49,6 +51,8 @@ def serve(
         address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/{token}/"
         announce(f"Label at {address}")
         announce("Each answer is saved as you give it. Ctrl-C stops.")
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(max(log.level, logging.WARNING))  # the page itself says what each step did
         if open_browser:  # a browser in the terminal would not return
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         config = uvicorn.Config(

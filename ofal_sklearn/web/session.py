@@ -91,17 +91,22 @@ class Session:
         struck: list[int] | None = None,
         then: str | None = None,
     ) -> Json:
-        """Log one label for some rows, and only ``then`` give the next row of that view."""
+        """Log one label for some rows, and only ``then`` give the next row of that view.
+
+        ``before`` has the labels that the rows had, which another command may have given.
+        """
         if origin not in ORIGINS or not isinstance(label, str) or not label.strip():
             raise ValueError(f"An answer needs a label, and one of the origins {ORIGINS}.")
         answers = dict.fromkeys(map(self._row, rows), label)
+        before = list(map(self._label_of, rows))
         if struck is not None:  # a grid must not overwrite what another command has stored since
             answers = {row: label for row in answers if row not in self._labels()}
         tab.struck += map(self._row, struck or [])
         batch = self.project.answer(answers, origin=origin, generation=self._generation)
         if then == "review":
-            self._kept |= {(row, label) for row in rows}
-        return {"batch": batch} | (self.next(tab, then) if then else {})
+            kept = self.project.keep(rows, self._generation)
+            batch = batch or kept
+        return {"batch": batch, "before": before} | (self.next(tab, then) if then else {})
 
     def undo(self, tab: Tab, batch: int) -> Json:
         self.project.undo(int(batch))
@@ -118,12 +123,11 @@ class Session:
         """Rows that match, the unanswered first."""
         rows, words = self._search.find(text)
         rows = rows[np.argsort(np.isin(rows, list(self._labels())), kind="stable")]
-        shown = self.tabs.deal(tab, map(int, rows), FOUND_ROWS)
-        return {"items": list(map(self._item, shown)), "nFound": len(rows), "words": words}
+        return self._found(tab, rows, FOUND_ROWS) | {"nFound": len(rows), "words": words}
 
     def similar(self, tab: Tab, row: int) -> Json:
         rows = self._adviser("similar", self._row(row), 2 * GRID_ROWS)
-        return {"items": list(map(self._item, self.tabs.deal(tab, rows, GRID_ROWS)))}
+        return self._found(tab, rows, GRID_ROWS)
 
     def check(self, tab: Tab, n: int) -> Json:
         """Draw rows for the audit, and give the first."""
@@ -146,6 +150,12 @@ class Session:
         if not self.views.has_pictures or size not in PICTURE_SIDES:
             raise ValueError("There is no such picture.")
         return encode_picture(self.views.picture(self._row(row), PICTURE_SIDES[size]))
+
+    def _found(self, tab: Tab, rows: Any, n: int) -> Json:
+        """The first ``n`` of ``rows`` that are free, and how many are open in other tabs."""
+        items = list(map(self._item, self.tabs.deal(tab, map(int, rows), n)))
+        n_held = np.isin(rows, list(self.tabs.held_by_others(tab))).sum()
+        return {"items": items, "nHeld": int(n_held)}
 
     def _candidates(self, tab: Tab) -> Iterator[int]:
         """Random rows stand in when answers outrun the queue. Skipped rows come back last."""
@@ -171,8 +181,13 @@ class Session:
 
     def _labels(self) -> dict[int, str | None]:
         if (entry := self.project.last_entry) != self._read[0]:
+            self._kept = self.project.kept
             self._read = entry, self.project.labels
         return self._read[1]
+
+    def _label_of(self, row: int) -> str | None:
+        labels = self._labels()
+        return (labels[row] or CANNOT_TELL) if row in labels else None
 
     def _row(self, row: Any) -> int:
         if type(row) is not int or not 0 <= row < len(self._shuffled):
@@ -180,8 +195,7 @@ class Session:
         return row
 
     def _item(self, row: int) -> Json:
-        item, labels = self.views.view(row), self._labels()
-        item["label"] = (labels[row] or CANNOT_TELL) if row in labels else None
+        item = self.views.view(row) | {"label": self._label_of(row)}
         if self.views.has_pictures:
             item |= {size: f"pictures/{size}/{row}" for size in PICTURE_SIDES}
             item["picture"] = item.pop("card")

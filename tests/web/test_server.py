@@ -211,6 +211,20 @@ def test_search(server, text, rows):
     assert rows_of(server("search", text=text)) == rows
 
 
+def test_search_takes_column_names_with_spaces_and_equal_numbers(tmp_path):
+    table = "id,leaf size (cm),size,code\na,5.0,1,007\nb,7.5,5,x\nc,,2,7\nd,1,1,y\ne,1,1,z\n"
+    (tmp_path / "data.csv").write_text(table)
+    server = Server(Project.fit(tmp_path / "data.csv", tmp_path / "p.ofal", train=False))
+    for text, rows in {
+        "leaf size (cm)>7": [1],
+        "007 Leaf  size (cm) = 5": [0],
+        '"leaf size (cm)"=7.50 size=5.0': [1],
+        "code=7": [2],
+    }.items():
+        assert rows_of(server("search", text=text)) == rows
+    assert "There is no column 'leaf'" in server.post("search", text="leaf>7").text
+
+
 def test_search_puts_answered_rows_last(server):
     server("answer", rows=[7], label="pear")
     items = server("search", text="épicerie")["items"]
@@ -223,6 +237,25 @@ def test_a_wrong_label_is_listed_until_it_is_kept_or_changed(taught):
     item = taught("next", view="review")["item"]
     assert (item["row"], item["label"], item["suspect"]["suggested"]) == (30, "melon", "fig")
     assert taught("answer", rows=[30], label="melon", then="review")["item"] is None
+
+
+def test_a_kept_label_outlasts_a_restart_and_a_renaming_until_it_is_undone(taught, fruit):
+    def listed_after_restart():
+        server = Server(Project.open(fruit.path))
+        server.background.advise()
+        return server.next(view="review")
+
+    taught("answer", rows=[30], label="melon")
+    fruit.train()
+    batch = taught("answer", rows=[30], label="melon", then="review")["batch"]
+    assert not fruit.is_due
+    fruit.rename_class("melon", "lime")
+    assert listed_after_restart() is None
+    taught("undo", batch=batch)
+    assert listed_after_restart() == 30
+    fruit.undo()
+    taught("answer", rows=[30], label="melon", then="review")
+    assert fruit.undo() == {30: ""}
 
 
 def test_a_check_is_not_put_up_for_review(taught):
