@@ -100,20 +100,85 @@ def test_from_a_file_with_no_label_to_its_predictions(start, tabs, fruit):
     assert row_on(page) == tiles[0]
 
     press(page, "F2")
+    page.get_by_label("New name of fig").fill("date")
     page.get_by_label("New name of melon").fill("PEAR")
     page.get_by_role("button", name="Merge", exact=True).click()
+    settle(page)
+    assert page.get_by_label("New name of fig").input_value() == "date"
+    page.get_by_role("button", name="Rename", exact=True).click()
     press(page, "Escape")
-    assert sorted(fruit.classes) == ["fig", "pear"]
+    assert sorted(fruit.classes) == ["date", "pear"]
     with page.expect_download(timeout=120_000) as download:
         page.click("#predictions")
     assert len(download.value.path().read_text("utf-8").splitlines()) == 91
 
     workers = server.children()
     server.send_signal(signal.SIGINT)
-    assert not re.search("Traceback|leaked|failed", server.communicate(timeout=30)[1])
+    assert not re.search("Traceback|leaked|failed|-> no answer", server.communicate(timeout=30)[1])
     assert server.returncode == 0
     expect(page.locator("#alert")).to_contain_text("The server is gone")
     assert_all_end(workers)
+
+
+def view(page, name):
+    page.click(f"[data-view={name}]")
+    settle(page)
+
+
+def press_enter_until(page, is_done):
+    """The page ignores Enter in the first moments of a screen."""
+    for _ in range(100):
+        press(page, "Enter")
+        if is_done():
+            return
+        page.wait_for_timeout(100)
+    pytest.fail("Enter did nothing")
+
+
+def test_the_page_says_what_was_stored_and_where_rows_are(start, tabs, fruit):
+    fruit.answer({row: CLASSES[row % 3] for row in range(30)})
+    page = tabs(address := start(fruit.path)[1])
+    status, row = page.locator("#status"), row_on(page)
+    fruit.answer({row: "kiwi"})
+    press(page, "1")
+    expect(status).to_contain_text("It replaces “kiwi”")
+    press(page, "ArrowRight")
+    expect(status).to_contain_text(f"skipped. Undo takes back: Row r{row} is fig")
+
+    view(page, "confirm")
+    for tile in page.locator(".tile").all():
+        tile.click()
+    press_enter_until(page, status.inner_text)
+    expect(status).to_contain_text(re.compile(f"Nothing saved: .* takes back: Row r{row} is fig"))
+    press(page, "Backspace")
+    assert fruit.labels[row] == "kiwi"
+
+    for one in (page, other := tabs(address)):
+        view(one, "search")
+        one.fill("#search", "r37")
+        one.get_by_role("button", name="Find").click()
+        settle(one)
+    expect(other.locator("#heading .muted")).to_have_text("1 row · another tab holds 1")
+    expect(other.locator("#stage")).to_contain_text("Another tab holds these rows")
+
+
+def test_an_audit_says_at_once_that_it_is_stale_and_is_drawn_anew(start, tabs, fruit):
+    fruit.answer({row: CLASSES[row % 3] for row in range(45)})
+    page, held = tabs(start(fruit.path)[1] + "#audit"), []
+    page.route("**/calls/check", lambda route: held.append(route), times=1)
+    page.get_by_role("button", name="Check 50 rows").click()
+    page.click("[data-view=label]")
+    while not held:
+        page.wait_for_timeout(20)
+    held[0].continue_()
+    expect(page.locator("#stage")).to_contain_text("The rest wait under Audit")
+
+    view(page, "audit")
+    fruit.teach({0: "pear"})
+    expect(page.locator(".stale")).to_contain_text("The model has been trained since")
+    press_enter_until(page, lambda: fruit.audit_is_current)
+    expect(page.locator(".stale")).to_be_hidden()
+    assert row_on(page) in fruit.audit.pending
 
 
 def assert_all_end(processes):

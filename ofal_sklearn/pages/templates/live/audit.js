@@ -27,28 +27,40 @@ function drawFindings({ accuracy, nChecked, isCurrent, promise, byClass }) {
   );
 }
 
+const drawChecks = () =>
+  act(async () => {
+    onSummary = () => {};
+    setStatus("");
+    show({ stage: notice("Drawing rows…", "The model is brought up to date first. A view that you choose meanwhile opens afterwards.") });
+    await call("check", { n: N_CHECKS }).finally(() => openView("audit"));
+  });
+
 function showFindings() {
   const { audit, hasModel } = summary;
   if (!hasModel) return showNoModel();
-  const draw = () =>
-    act(async () => {
-      setStatus("Bringing the model up to date, then drawing rows…");
-      await call("check", { n: N_CHECKS });
-      setStatus("");
-      await openView("audit");
-    });
   const text =
     "Check rows drawn at random, without seeing the model's guess. That gives its accuracy with a 95% interval, and the rows that need no review. It is best done last: more labels make another model.";
   show({
     heading: audit?.accuracy ? [el("h2", "What the audit shows")] : [],
     stage: audit?.accuracy ? drawFindings(audit) : notice("How right is the model?", text),
-    actions: [{ key: "Enter", name: `Check ${N_CHECKS} ${audit?.accuracy && audit.isCurrent ? "more" : "rows"}`, run: draw, primary: true }, undoAction()],
+    actions: [{ key: "Enter", name: `Check ${N_CHECKS} ${audit?.accuracy && audit.isCurrent ? "more" : "rows"}`, run: drawChecks, primary: true }, undoAction()],
   });
   onSummary = () => JSON.stringify(summary.audit) !== JSON.stringify(audit) && showFindings();
 }
 
 // There is no skipping: passing over the hard rows would flatter the model.
-views.audit = singleView("audit", (item, { answer }) => {
+views.audit = singleView("audit", (item, { answer, onceSeen }) => {
   if (!item) return showFindings();
-  showRow(item, { note: `${counted(summary.nToCheck, "row")} to check · the guess is hidden`, answer, actions: [undoAction()] });
+  const isStale = () => summary.audit?.isCurrent === false;
+  const draw = () => {
+    const wasStale = isStale();
+    showRow(item, {
+      note: `${counted(summary.nToCheck, "row")} to check · the guess is hidden`,
+      answer,
+      advice: wasStale && el("p.stale", "The model has been trained since these rows were drawn, so checking them measures the earlier one."),
+      actions: [undoAction(), wasStale && { key: "Enter", name: "Draw anew for the current model", run: onceSeen(drawChecks), primary: true }],
+    });
+    onSummary = () => isStale() !== wasStale && draw();
+  };
+  draw();
 });

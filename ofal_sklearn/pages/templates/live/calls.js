@@ -35,6 +35,8 @@ async function call(name, parameters = {}) {
 }
 
 let isBusy = false;
+/** What to do once the page is free. */
+let whenFree = null;
 
 /** Do one thing at a time: a key pressed before the next row is there must not label it. */
 async function act(action, failure = "") {
@@ -49,6 +51,9 @@ async function act(action, failure = "") {
   } finally {
     isBusy = false;
     byId("work").ariaBusy = false;
+    const waiting = whenFree;
+    whenFree = null;
+    waiting?.();
   }
 }
 
@@ -56,11 +61,22 @@ async function act(action, failure = "") {
 const done = JSON.parse(sessionStorage.getItem(location.pathname)) ?? [];
 const keepDone = () => sessionStorage.setItem(location.pathname, JSON.stringify(done.slice(-200)));
 
-function remember(batch, text, place = {}) {
-  if (batch !== null) done.push({ batch, text, ...place });
-  keepDone();
-  setStatus(`✓ Saved: ${text}`, "good");
+/** After a step that stored nothing, and that Undo therefore passes over. */
+function tellUnsaved(text) {
+  setStatus(done.length > 0 ? `${text} Undo takes back: ${done.at(-1).text}` : text, "note");
 }
+
+/** `replaced` are the answers that this one overwrote, and that the page had not shown. */
+function remember(batch, text, place = {}, replaced = []) {
+  if (batch === null) return tellUnsaved(`No change: ${text} already.`);
+  done.push({ batch, text, ...place });
+  keepDone();
+  if (replaced.length === 0) return setStatus(`✓ Saved: ${text}`, "good");
+  setStatus(`✓ Saved: ${text}. It replaces “${replaced.join("”, “")}”, given elsewhere meanwhile. Undo brings that back.`, "warn");
+}
+
+/** Of the labels that `items` had `before` this answer, those that came after they were drawn. */
+const unseenLabels = (items, before, label) => [...new Set(before.filter((old, at) => ![null, label, items[at].label].includes(old)))];
 
 const undoAction = () => ({
   key: "Backspace",

@@ -16,7 +16,7 @@ views.confirm = async ({ label = confirming }) => {
   const { items } = await call("grid", { label });
   const choice = { question: "Class to confirm", chosen: label, canAdd: false, pick: (name) => goToView("confirm", { label: name }) };
   if (items.length === 0) {
-    const text = "Choose another class, or search for more examples of this one.";
+    const text = "Rows that are struck out, wait under Audit or are open in another tab are not shown. Choose another class, or search for more examples of this one.";
     return show({ stage: notice(`The model puts no more rows in ${label}`, text), actions: [undoAction()], ...choice });
   }
   let grid = new Grid(items, "struck", draw);
@@ -24,8 +24,12 @@ views.confirm = async ({ label = confirming }) => {
   const confirm = () =>
     act(async () => {
       const rows = rowsOf(false);
-      const { batch } = await call("answer", { rows, label, origin: "suggestion", struck: rowsOf(true) });
-      remember(batch, `${counted(rows.length, "row")} as ${label}`, { view: "confirm" });
+      const struck = rowsOf(true);
+      const { batch, before } = await call("answer", { rows, label, origin: "suggestion", struck });
+      const nSaved = before.filter((old) => old === null).length;
+      if (batch !== null) remember(batch, `${counted(nSaved, "row")} as ${label}`, { view: "confirm" });
+      else if (rows.length > 0) tellUnsaved("Nothing saved: these rows were answered elsewhere meanwhile.");
+      else tellUnsaved(`Nothing saved: ${counted(struck.length, "row")} struck out, to answer under Label.`);
       await openView("confirm");
     }, "Not saved. ");
   const shownAt = performance.now();

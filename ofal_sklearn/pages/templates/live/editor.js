@@ -2,6 +2,9 @@
 
 const editor = byId("editor");
 
+/** From a class to the new name that is typed for it, until that is applied. */
+const drafts = new Map();
+
 function drawEditor(note = "Type a new name. The name of another class merges the two.") {
   byId("editor-note").textContent = note;
   fill(byId("editor-names"), classList.names.map((name) => new Option(name)));
@@ -9,7 +12,7 @@ function drawEditor(note = "Type a new name. The name of another class merges th
 }
 
 function drawEditorLine(old) {
-  const input = Object.assign(el("input"), { value: old, maxLength: 200, ariaLabel: `New name of ${old}` });
+  const input = Object.assign(el("input"), { value: drafts.get(old) ?? old, maxLength: 200, ariaLabel: `New name of ${old}` });
   input.setAttribute("list", "editor-names");
   const other = () => classList.names.find((name) => name !== old && name.toLowerCase() === tidy(input.value).toLowerCase());
   const rename = () =>
@@ -21,18 +24,25 @@ function drawEditorLine(old) {
         throw error;
       });
       remember(batch, text);
+      drafts.delete(old);
       drawEditor(`Saved: ${text}. Undo takes it back.`);
     }, "Not saved. ");
-  const apply = Object.assign(button(".primary", rename), { hidden: true });
-  input.addEventListener("input", () => {
+  const apply = button(".primary", rename);
+  const drawApply = () => {
     apply.hidden = ["", old].includes(tidy(input.value));
     apply.textContent = other() ? "Merge" : "Rename";
+  };
+  drawApply();
+  input.addEventListener("input", () => {
+    drafts.set(old, input.value);
+    drawApply();
   });
   input.addEventListener("keydown", (event) => event.key === "Enter" && !event.isComposing && !apply.hidden && rename());
   return el("div", input, apply, el("small", number(classList.counts.get(old))));
 }
 
 function openEditor() {
+  drafts.clear();
   drawEditor();
   editor.showModal();
   editor.querySelector("input")?.focus();

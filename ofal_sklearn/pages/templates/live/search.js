@@ -7,19 +7,30 @@ const searchBox = Object.assign(el("input"), {
   placeholder: task.hasPictures ? "Search the file names" : "Search the rows, then Enter",
   ariaLabel: "Search the rows",
 });
+const searchBar = el("div.search", searchBox, button("", runSearch, "Find"));
 let lastLike = null;
 
-function showFound(items, note, words) {
-  const heading = [searchBox, el("span.muted", note)];
-  if (items.length === 0) return show({ heading, stage: notice("No row found", "Try fewer or shorter words."), actions: [undoAction()] });
+function runSearch() {
+  searchBox.blur();
+  goToView("search", { like: null });
+}
+
+function showFound({ items, nHeld, words }, note) {
+  const heading = [searchBar, el("span.muted", note, nHeld > 0 && ` · another tab holds ${number(nHeld)}`)];
+  if (items.length === 0) {
+    const stage = nHeld > 0
+      ? notice("Another tab holds these rows", "Label them there, or close that tab and search again.")
+      : notice("No row found", "Try fewer or shorter words.");
+    return show({ heading, stage, actions: [undoAction()] });
+  }
   const grid = new Grid(items, "selected", draw, words);
   const targets = () => (grid.marked.size > 0 ? [...grid.marked] : [grid.current]);
   const answer = (label) =>
     act(async () => {
       const chosen = targets();
-      const { batch } = await call("answer", { rows: chosen.map(({ row }) => row), label });
+      const { batch, before } = await call("answer", { rows: chosen.map(({ row }) => row), label });
       const text = chosen.length > 1 ? `${counted(chosen.length, "row")} as ${label}` : describe(rowName(chosen[0]), label);
-      remember(batch, text, { view: "search" });
+      remember(batch, text, { view: "search" }, unseenLabels(chosen, before, label));
       for (const item of chosen) item.label = label;
       grid.marked.clear();
       grid.redraw();
@@ -49,17 +60,17 @@ function showFound(items, note, words) {
 views.search = async ({ like = lastLike, text = searchBox.value.trim(), isTyping = false }) => {
   if (like) {
     searchBox.value = "";
-    const { items } = await call("similar", { row: like.row });
-    showFound(items, `Most like ${rowName(like)}`);
+    showFound(await call("similar", { row: like.row }), `Most like ${rowName(like)}`);
   } else if (text) {
-    const { items, nFound, words } = await call("search", { text });
-    showFound(items, `${counted(nFound, "row")}${nFound > items.length ? `, first ${items.length} shown` : ""}`, words);
+    const found = await call("search", { text });
+    const { items, nFound, nHeld } = found;
+    showFound(found, `${counted(nFound, "row")}${nFound - nHeld > items.length ? `, first ${items.length} shown` : ""}`);
   } else {
     const help = task.hasPictures
       ? el("p", "From any picture, ", el("kbd", "="), " finds more like it.")
       : el("p", el("code", "refund late"), " ", el("code", '"lost card"'), " ", el("code", "town=Oslo"), " ", el("code", "age>60"));
     const stage = notice("Find a first example", "A rare class may never come up by itself. Look for one, and label it here.", help);
-    show({ heading: [searchBox], stage, actions: [undoAction()] });
+    show({ heading: [searchBar], stage, actions: [undoAction()] });
   }
   lastLike = like;
   if (isTyping || !(like || text)) searchBox.focus();
@@ -72,5 +83,5 @@ searchBox.addEventListener("keydown", (event) => {
   event.preventDefault();
   searchBox.blur();
   if (isStep) pageKeys[event.key]();
-  if (event.key === "Enter") goToView("search", { like: null });
+  if (event.key === "Enter") runSearch();
 });

@@ -7,15 +7,19 @@ const ENTER_DELAY_MS = 300;
 function singleView(view, draw) {
   const present = ({ item }) => {
     const shownAt = performance.now();
+    const skip = async () => {
+      present(await call("next", { view, skip: item.row }));
+      tellUnsaved(`${rowName(item)} skipped.`);
+    };
     onSummary = () => {};
     draw(item, {
       answer: (label, origin = view === "audit" ? "check" : "page") =>
         act(async () => {
           const result = await call("answer", { rows: [item.row], label, origin, then: view });
-          remember(result.batch, describe(rowName(item), label), { view, row: item.row });
+          remember(result.batch, describe(rowName(item), label), { view, row: item.row }, unseenLabels([item], result.before, label));
           present(result);
         }, "Not saved. "),
-      skip: { key: "ArrowRight", name: "Skip", run: () => act(async () => present(await call("next", { view, skip: item.row }))) },
+      skip: { key: "ArrowRight", name: "Skip", run: () => act(skip) },
       similar: { key: "=", name: "More like this", run: () => goToView("search", { like: item }) },
       onceSeen: (action) => () => performance.now() - shownAt > ENTER_DELAY_MS && action(),
     });
@@ -26,6 +30,10 @@ function singleView(view, draw) {
 const chip = (name, detail, run, key) => button(".chip", run, el("span", name), el("small", detail), key && el("kbd", key));
 
 views.label = singleView("label", (item, { answer, skip, similar, onceSeen }) => {
+  if (!item && summary.nToCheck > 0) {
+    const text = `Audit holds ${counted(summary.nToCheck, "row")} with no answer yet. Answer there.`;
+    return showNotice("The rest wait under Audit", text, () => summary.nToCheck === 0);
+  }
   if (!item) return showNotice("No row is left", "Every row has an answer, or is open in another tab. The predictions hold them all.");
   const guesses = item.guesses.filter(([name]) => classList.names.includes(name));
   const chips = guesses.map(([name, share], at) => chip(name, percent(share), () => answer(name, "suggestion"), at === 0 && "Enter"));

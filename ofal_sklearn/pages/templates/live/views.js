@@ -20,11 +20,14 @@ async function openView(name, options = {}) {
   });
 }
 
-const goToView = (name, options) =>
+/** Unlike an answer, a change of view can safely wait until the page is free. */
+function goToView(name, options) {
+  whenFree = isBusy ? () => goToView(name, options) : null;
   act(() => {
     setStatus("");
     return openView(name, options);
   });
+}
 
 function stepView(step) {
   const at = viewButtons.findIndex((one) => one.dataset.view === viewName);
