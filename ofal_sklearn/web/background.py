@@ -79,8 +79,10 @@ class Background:
             self._queued_for = state, wanted
             self._remake_queue(*wanted)
         is_overdue = time.monotonic() - self._diagnosed_at > _DIAGNOSE_EVERY_SECONDS
-        if state != self._diagnosed_for and (is_overdue or not self._woken.is_set()):
-            self._diagnosed_for = state
+        # Another command's training adds nothing to the log, but makes the audit stale.
+        basis = state, self._project.audit_is_current
+        if basis != self._diagnosed_for and (is_overdue or not self._woken.is_set()):
+            self._diagnosed_for = basis
             self.diagnosis = self._adviser("diagnose")
             self._diagnosed_at = time.monotonic()
             self.problems.pop("advise", None)

@@ -292,6 +292,15 @@ def test_an_audit_hides_the_guess_and_gives_an_interval(taught, fruit):
     assert 0 < audit["accuracy"][1] < 0.9
 
 
+def test_training_by_another_command_makes_the_audit_stale(taught, fruit):
+    taught("check", n=8)
+    fruit.answer({0: "pear"})
+    taught.background.advise()
+    Project.open(fruit.path).train()
+    taught.background.advise()
+    assert not taught("state")["summary"]["audit"]["isCurrent"]
+
+
 def test_predictions_take_in_the_last_answer(taught):
     taught("answer", rows=[89], label="=kiwi")
     table = pd.read_csv(io.BytesIO(taught.client.get("predictions.csv").content))
