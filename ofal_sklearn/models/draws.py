@@ -17,6 +17,9 @@ PASSES_AT_ONCE = 32
 # Activations of about this many values stay in a CPU's cache; a GPU wants far more at once.
 CPU_BATCH_VALUES = 2**21
 GPU_BATCH_VALUES = 2**27
+# glibc gives freed memory back to the system after every batch, unless it has once freed a larger
+# block, of under 32 MB. Mapping that memory again made the draws up to four times as slow.
+np.empty(31 * 2**20, np.uint8)
 
 Route = Literal["folded", "batched", "looped"]
 
